@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Rewrites the lock files from pyproject.toml. Needs uv; extra arguments (such as --upgrade) go to it.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# With no header and no annotations, a lock holds only names, versions, markers and hashes.
+compile() {
+  uv pip compile pyproject.toml --group build --universal --python-version 3.11 --generate-hashes \
+    --no-header --no-annotate --quiet "$@"
+}
+compile --extra dev --extra full --output-file requirements/dev.lock "$@"
+compile --constraints requirements/dev.lock --output-file requirements/base.lock "$@"

@@ -1,0 +1,135 @@
+"""Layering the settings: packaged defaults, PAL_HOME/config.yaml, PAL_CONFIG, then the environment."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import msgspec
+
+from pal.base.errors import PalError, UsageError, did_you_mean, nearest
+from pal.base.files import MEGABYTE, read_file
+from pal.base.home import pal_home
+from pal.base.settings import Settings
+from pal.base.text import decode, shorten, valid_unicode
+
+_TYPES = {
+    f"{section.name}.{field.name}": field.type
+    for section in msgspec.structs.fields(Settings)
+    for field in msgspec.structs.fields(section.type)
+}
+_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
+
+Assignment = tuple[str, Any, str]  # key, value, source
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    sources: dict[str, str]
+
+    def rows(self) -> list[Assignment]:
+        """Every effective setting, and where it came from."""
+        return [
+            (f"{section}.{name}", value, self.sources.get(f"{section}.{name}", "default"))
+            for section, values in msgspec.to_builtins(self.settings).items()
+            for name, value in values.items()
+        ]
+
+
+def load_config() -> Config:
+    sections: dict[str, dict[str, Any]] = {}
+    sources: dict[str, str] = {}
+    for key, value, source in (*_from_files(), *_from_environment()):
+        if key not in _TYPES:
+            _refuse_key(key, source)
+        if value is not None:
+            section, name = key.split(".")
+            sections.setdefault(section, {})[name] = _checked(key, value, source)
+            sources[key] = source
+    return Config(msgspec.convert(sections, Settings), sources)
+
+
+def _from_files() -> Iterator[Assignment]:
+    yield from _from_file(pal_home() / "config.yaml")
+    if named := os.environ.get("PAL_CONFIG"):
+        path = Path(os.path.abspath(os.path.expanduser(named)))
+        if not path.exists():
+            raise UsageError(f"PAL_CONFIG names {path}, which does not exist. Correct or unset it.")
+        yield from _from_file(path)
+
+
+def _from_file(path: Path) -> Iterator[Assignment]:
+    try:
+        data = read_file(path, limit=MEGABYTE)
+        text = decode(data or b"", str(path)).text
+    except PalError as error:
+        raise UsageError(str(error)) from error
+    if not text:
+        return
+    from pal.base.yaml_text import parse_yaml  # Most runs have no file, and skip this import.
+
+    document = parse_yaml(text, str(path))
+    if not isinstance(document, dict | None):
+        raise UsageError(f"{path} must hold sections of settings, such as `models: {{main: ollama:NAME}}`.")
+    for section, values in (document or {}).items():
+        if isinstance(values, dict) and section not in _TYPES:
+            yield from ((f"{section}.{name}", value, str(path)) for name, value in values.items())
+        elif values is not None or section not in Settings.__struct_fields__:
+            yield str(section), values, str(path)
+
+
+def _from_environment() -> Iterator[Assignment]:
+    if host := os.environ.get("OLLAMA_HOST", "").strip():
+        yield "endpoints.ollama", _ollama_url(host), "OLLAMA_HOST"
+    for name, key in (("OPENAI_BASE_URL", "endpoints.openai"), ("PAL_CUSTOM_BASE_URL", "endpoints.custom")):
+        yield key, os.environ.get(name, "").strip() or None, name
+    for name, value in sorted(os.environ.items()):
+        if name.startswith("PAL__"):
+            yield name.removeprefix("PAL__").lower().replace("__", "."), valid_unicode(value).strip() or None, name
+
+
+def _ollama_url(host: str) -> str:
+    """Ollama lets its variable leave out the scheme, host or port, and name the address that it listens on."""
+    if "://" not in host:
+        host = "127.0.0.1" + host if host.startswith(":") else host
+        host = "http://" + (host if re.search(r":\d+(/|$)", host) else f"{host}:11434")
+    return host.replace("//0.0.0.0", "//127.0.0.1")
+
+
+def _refuse_key(key: str, source: str) -> NoReturn:
+    same_name = [known for known in _TYPES if known.endswith("." + key.rpartition(".")[2])]
+    in_section = [known for known in _TYPES if known.startswith(key + ".")]
+    match = str(in_section[0] if in_section else nearest(key, same_name or _TYPES))
+    if source.startswith("PAL__"):
+        match += f" (PAL__{match.upper().replace('.', '__')})"
+    raise UsageError(f"Unknown setting {shorten(key, 80)} in {source}. The nearest valid one is {match}.")
+
+
+def _checked(key: str, value: Any, source: str) -> Any:
+    if _TYPES[key] is bool and isinstance(value, str):
+        value = _BOOLEANS.get(value.lower(), value)
+    try:
+        return msgspec.convert(value, _TYPES[key], strict=False)
+    except msgspec.ValidationError as error:
+        given = f"a {type(value).__name__}" if isinstance(value, dict | list) else shorten(repr(value), 60)
+        raise UsageError(f"Bad value for {key} in {source}: {given}. {_expected(key, value)}") from error
+
+
+def _expected(key: str, value: Any) -> str:
+    from msgspec import inspect
+
+    kind = inspect.type_info(_TYPES[key])
+    match kind.types[0] if isinstance(kind, inspect.UnionType) else kind:
+        case inspect.LiteralType(values=values):
+            choices = [str(choice) for choice in values]
+            return f"Use one of {', '.join(choices)}." + (did_you_mean(value, choices) if type(value) is str else "")
+        case inspect.IntType(ge=least, le=most):
+            return f"Use a whole number from {least:,} to {most:,}."
+        case inspect.BoolType():
+            return "Use true or false."
+        case inspect.StrType(pattern=str()):
+            return "Use an address that starts with http:// or https://."
+    return "Use text."

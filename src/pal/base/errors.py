@@ -1,0 +1,39 @@
+"""Errors meant for people: one line with the cause and the fix."""
+
+from collections.abc import Iterable
+
+
+class PalError(Exception):
+    """Something failed for a reason that Pal can name."""
+
+    exit_code = 1
+
+
+class UsageError(PalError):
+    """The command line or the configuration is wrong."""
+
+    exit_code = 2
+
+
+def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.0) -> str | None:
+    import difflib
+
+    matches = difflib.get_close_matches(word[:200], list(candidates), n=1, cutoff=cutoff)
+    return matches[0] if matches else None
+
+
+def did_you_mean(word: str, candidates: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing when no candidate is close."""
+    match = nearest(word, candidates, cutoff=0.6)
+    return f" Did you mean {match}?" if match else ""
+
+
+def explain(error: BaseException) -> str:
+    """Any failure as one line."""
+    if isinstance(error, PalError):
+        text = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        text = f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    else:
+        text = f"Unexpected {type(error).__name__}: {error}. Run again with --debug to see where."
+    return " ".join(text.split())

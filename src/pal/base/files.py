@@ -1,0 +1,59 @@
+"""Reading and replacing files without hanging, and without leaving half of one behind."""
+
+import hashlib
+import os
+import stat
+from pathlib import Path
+
+from pal.base import system
+from pal.base.errors import PalError
+
+MEGABYTE = 1024 * 1024
+MAX_FILE_BYTES = 10 * MEGABYTE
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def read_file(path: Path, name: str | None = None, limit: int = MAX_FILE_BYTES) -> bytes | None:
+    """A regular file's bytes, or None if nothing is there. Errors call it `name`."""
+    name = name or str(path)
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise PalError(f"{name} is a folder. Name a file in it.")
+        if not stat.S_ISREG(status.st_mode):
+            raise PalError(f"{name} is not a regular file.")
+        if status.st_size > limit:
+            raise PalError(f"{name} is over the limit of {limit // MEGABYTE} MB. Use a smaller file.")
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise PalError(f"Cannot read {name}: {error.strerror}.") from error
+
+
+def scratch_name(path: Path) -> Path:
+    """Where `replace_file` prepares its bytes. The name is fixed, so that recovery can clear it away."""
+    return path.with_name(f".pal-{digest(os.fsencode(path.name))[:16]}.tmp")
+
+
+def replace_file(path: Path, data: bytes, mode: int | None) -> None:
+    """Put `data` at `path` in one step. With no mode, the umask decides."""
+    scratch = scratch_name(path)
+    scratch.unlink(missing_ok=True)
+    try:
+        permissions = 0o666 if mode is None else 0o600
+        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, permissions)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            system.copy_owner(path.stat(), scratch)
+        if mode is not None:
+            scratch.chmod(mode)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+    system.sync_folder(path.parent)

@@ -1,0 +1,22 @@
+"""The folder where Pal keeps everything."""
+
+import os
+from pathlib import Path
+
+from pal.base.errors import UsageError
+
+
+def pal_home() -> Path:
+    return Path(os.path.realpath(os.path.expanduser(os.environ.get("PAL_HOME") or "~/.pal")))
+
+
+def home_folder(*parts: str) -> Path:
+    """A folder under PAL_HOME, created owner-only if it is missing."""
+    folder = pal_home()
+    try:
+        for part in ("", *parts):
+            folder /= part
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot create {folder}: {error.strerror}. Set PAL_HOME to a writable folder.") from error
+    return folder

@@ -1,0 +1,73 @@
+"""The parts of a conversation that the store keeps and the wire protocols send."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+# How a model calls tools: through its API, in tagged text, or by replying with a whole file or function.
+Dialect = Literal["native", "text", "whole"]
+
+
+class ToolSpec(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class ToolCall(Struct, frozen=True, omit_defaults=True):
+    id: str
+    name: str
+    arguments: str  # JSON text exactly as the model wrote it, valid or not.
+    extra: dict[str, Any] = {}  # Fields that the provider wants back, such as signatures.
+
+
+class Usage(Struct, frozen=True):
+    """Token counts. Cache reads and writes are parts of the input."""
+
+    input_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    estimated: bool = False
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.output_tokens + other.output_tokens,
+            self.estimated or other.estimated,
+        )
+
+
+class Prompt(Struct, frozen=True):
+    text: str
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    text: str = ""
+    calls: list[ToolCall] = []
+    thinking: str = ""
+    cut_off: bool = False  # Stopped by the output limit.
+    written: str | None = None  # The text as received, where calls or thinking were parsed out of it.
+    calls_in_text: bool = False
+    extra: dict[str, Any] = {}  # Fields that the provider wants back, such as its reasoning.
+
+
+class ToolOutput(Struct, frozen=True):
+    call: ToolCall
+    text: str
+
+
+Message = Prompt | Reply | ToolOutput
+
+
+class Request(Struct, frozen=True):
+    system: str
+    tools: list[ToolSpec]
+    messages: list[Message]
+    dialect: Dialect = "native"
+    window: int | None = None
+    rewrite_target: str | None = None  # The file that a code block replaces, in the whole dialect.
+    max_output: int | None = None
+    temperature: float | None = None

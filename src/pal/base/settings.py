@@ -1,0 +1,59 @@
+"""Every setting, with its type and its packaged default."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Autonomy = Literal["none", "basic", "plus", "semi", "full"]
+Count = Annotated[int, Meta(ge=0, le=10**9)]
+Positive = Annotated[int, Meta(ge=1, le=10**9)]
+Url = Annotated[str, Meta(pattern=r"^https?://\S+$")]
+
+
+class Models(Struct, frozen=True):
+    main: str | None = None
+    discover: bool = True
+    dialect: Literal["auto", "native", "text", "whole"] = "auto"
+    window: Annotated[int, Meta(ge=1024, le=10**9)] | None = None
+    retries: Annotated[int, Meta(ge=0, le=20)] = 4
+    timeout: Positive = 300
+
+
+class Endpoints(Struct, frozen=True):
+    openai: Url = "https://api.openai.com/v1"
+    anthropic: Url = "https://api.anthropic.com/v1"
+    gemini: Url = "https://generativelanguage.googleapis.com/v1beta/openai"
+    groq: Url = "https://api.groq.com/openai/v1"
+    deepseek: Url = "https://api.deepseek.com/v1"
+    mistral: Url = "https://api.mistral.ai/v1"
+    together: Url = "https://api.together.xyz/v1"
+    openrouter: Url = "https://openrouter.ai/api/v1"
+    ollama: Url = "http://127.0.0.1:11434"
+    lmstudio: Url = "http://127.0.0.1:1234/v1"
+    llamacpp: Url = "http://127.0.0.1:8080/v1"
+    vllm: Url = "http://127.0.0.1:8000/v1"
+    custom: Url | None = None
+
+
+class Agent(Struct, frozen=True):
+    autonomy: Autonomy = "semi"
+    max_rounds: Positive = 40
+
+
+class Context(Struct, frozen=True):
+    budget: Count = 2500
+    attachment_tokens: Annotated[int, Meta(ge=100, le=10**9)] = 20_000
+    tool_output_tokens: Annotated[int, Meta(ge=100, le=10**9)] = 4000
+    nested_rules_tokens: Count = 1500
+
+
+class Commands(Struct, frozen=True):
+    timeout: Positive = 120
+
+
+class Settings(Struct, frozen=True):
+    models: Models = Models()
+    endpoints: Endpoints = Endpoints()
+    agent: Agent = Agent()
+    context: Context = Context()
+    commands: Commands = Commands()

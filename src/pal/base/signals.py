@@ -1,0 +1,36 @@
+"""What front ends show as it happens, and history does not keep."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+
+class TextDelta(Struct, frozen=True, tag="text_delta"):
+    text: str
+
+
+class ThinkingDelta(Struct, frozen=True, tag="thinking_delta"):
+    text: str
+
+
+class Retrying(Struct, frozen=True, tag="retrying"):
+    """The model call starts over after `seconds`; text streamed so far is void."""
+
+    reason: str
+    seconds: float
+    attempt: int
+    attempts: int
+
+
+class Progress(Struct, frozen=True, tag="progress"):
+    label: str
+    done: int
+    total: int
+
+
+class Notice(Struct, frozen=True, tag="notice"):
+    text: str
+
+
+Signal = TextDelta | ThinkingDelta | Retrying | Progress | Notice
+Notify = Callable[[Signal], None]

@@ -1,0 +1,100 @@
+"""The one seam to calls that differ between POSIX and Windows."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import IO
+
+if sys.platform == "win32":
+    SHELL = "Windows cmd"
+
+    def start_shell(command: str, folder: Path, env: dict[str, str], output: IO[bytes]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command,
+            shell=True,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            creationflags=subprocess.CREATE_NEW_PROCESS_GROUP,
+        )
+
+    def kill_tree(pid: int) -> None:
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+
+    def is_alive(pid: int) -> bool:
+        import ctypes
+
+        synchronize, access_denied, still_running = 0x100000, 5, 0x102
+        kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+        handle = kernel.OpenProcess(synchronize, False, pid)
+        if not handle:
+            return ctypes.get_last_error() == access_denied
+        try:
+            return bool(kernel.WaitForSingleObject(handle, 0) == still_running)
+        finally:
+            kernel.CloseHandle(handle)
+
+    def sync_folder(folder: Path) -> None:
+        """Windows cannot open a folder to flush it; NTFS journals the rename."""
+
+    def copy_owner(source: os.stat_result, target: Path) -> None:
+        """A new file inherits its folder's access list."""
+
+else:
+    SHELL = "POSIX shell"
+
+    def start_shell(command: str, folder: Path, env: dict[str, str], output: IO[bytes]) -> subprocess.Popen[bytes]:
+        """Start a command in a session of its own: it has no terminal, and its children can be stopped with it."""
+        return subprocess.Popen(
+            command,
+            shell=True,
+            executable="/bin/bash" if os.path.exists("/bin/bash") else None,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+
+    def kill_tree(pid: int) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)
+
+    def is_alive(pid: int) -> bool:
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            return False
+        except PermissionError:
+            return True
+        with contextlib.suppress(OSError):  # A killed process stays as a zombie until its parent collects it.
+            return not Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
+        return True
+
+    def sync_folder(folder: Path) -> None:
+        with contextlib.suppress(OSError):  # Some network file systems refuse.
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def copy_owner(source: os.stat_result, target: Path) -> None:
+        with contextlib.suppress(PermissionError):
+            os.chown(target, source.st_uid, source.st_gid)
+
+
+def interrupt_on_termination() -> None:
+    """Treat `kill` and a closed terminal like Ctrl+C, so that running commands are stopped too."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # As inherited by a script's background jobs.
+        signal.signal(signal.SIGINT, signal.default_int_handler)

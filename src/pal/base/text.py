@@ -1,0 +1,145 @@
+"""Text as people save it: any common encoding and line end reads alike, and is written back as it was."""
+
+import codecs
+import contextlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from pal.base.errors import PalError
+
+# UTF-32 LE comes first, because its mark begins with that of UTF-16 LE.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_LEGACY = ["cp1252", "cp1251", "cp1250", "cp1253", "cp932", "euc_jp", "gb18030", "cp949", "big5", "koi8_r"]
+_DECLARED = re.compile(rb"\A(?:.*\n)?[ \t]*(?:#|<\?xml).*?coding[:=][ \t]*[\"']?([-\w.]+)")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+UNREADABLE = "\ufffd"
+
+
+class NotTextError(PalError):
+    """The bytes are not text in any encoding that Pal knows."""
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """A file's characters. `raw` encodes back to the very same bytes; `text` is the view that models get."""
+
+    raw: str
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    @cached_property
+    def line_break(self) -> str:
+        """A lone CR ends lines only in a file with no LF; elsewhere it is content."""
+        return "\r" if "\r" in self.raw and "\n" not in self.raw else "\n"
+
+    @cached_property
+    def text(self) -> str:
+        return valid_unicode(self.raw.replace("\r\n", "\n").replace(self.line_break, "\n"))
+
+    def encode(self, raw: str) -> bytes:
+        return self.mark + raw.encode(self.encoding, _error_handler(self.encoding))
+
+
+def decode(data: bytes, name: str) -> TextFile:
+    mark, encoding = next(((mark, encoding) for mark, encoding in _MARKS if data.startswith(mark)), (b"", ""))
+    body = data[len(mark) :]
+    encoding = encoding or _guess_encoding(body)
+    with contextlib.suppress(UnicodeError):
+        file = TextFile(body.decode(encoding, _error_handler(encoding)), encoding, mark)
+        if "\0" not in file.raw:
+            # A few code pages spell one character in two ways. As stray bytes, those at least survive an edit.
+            exact = encoding == "utf-8" or file.encode(file.raw) == data
+            return file if exact else TextFile(body.decode("ascii", "surrogateescape"), "ascii")
+    raise NotTextError(f"{name} is a binary file. Pal reads only text.")
+
+
+def _error_handler(encoding: str) -> str:
+    return "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+
+
+def _guess_encoding(data: bytes) -> str:
+    if b"\0" in data:
+        head = data[:2000]
+        for encoding, high, low in (("utf-16-le", head[1::2], head[::2]), ("utf-16-be", head[::2], head[1::2])):
+            if high.count(0) > 0.7 * len(high) and re.fullmatch(rb"[^\x00-\x08\x0e-\x1a]+", low):
+                return encoding
+        return "utf-8"
+    with contextlib.suppress(UnicodeError):
+        data.decode()
+        return "utf-8"
+    if declared := _DECLARED.match(data[:400]):
+        with contextlib.suppress(LookupError, UnicodeError):
+            data.decode(declared[1].decode())
+            return declared[1].decode().lower()
+    return _guess_legacy_encoding(data)
+
+
+def _guess_legacy_encoding(data: bytes) -> str:
+    as_utf8 = data.decode(errors="surrogateescape")
+    stray = len(_SURROGATE.findall(as_utf8))
+    if len(re.findall("[^\0-\x7f]", as_utf8)) >= 2 * stray:
+        return "utf-8"
+    # Western text has accents one by one. Detectors often misjudge so few bytes, so they get only longer runs.
+    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{2,}|(?:[\x81-\x8f][\x40-\x7e]){2,}", data)))
+    if in_runs < stray / 2:
+        return "cp1252"
+    from charset_normalizer import from_bytes
+
+    sample = b"\n".join(line for line in data.split(b"\n") if not line.isascii())
+    best = from_bytes(sample, cp_isolation=_LEGACY).best()
+    return best.encoding if best else "cp1252"
+
+
+def valid_unicode(text: str) -> str:
+    """Text that JSON and SQL can hold: undecodable bytes become the replacement character."""
+    return text if text.isascii() else _SURROGATE.sub(UNREADABLE, text)
+
+
+def printable(text: str) -> str:
+    """Text that cannot drive a terminal: control characters are spelled out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], valid_unicode(text).replace("\r\n", "\n"))
+
+
+def split_lines(text: str, line_break: str = "\n") -> list[str]:
+    """Lines with their ends. Unlike `str.splitlines`, it counts as editors and git do: a form feed ends no line."""
+    *whole, tail = text.split(line_break)
+    return [line + line_break for line in whole] + ([tail] if tail else [])
+
+
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def shorten(text: str, width: int) -> str:
+    """One line of at most `width` characters."""
+    line = " ".join(text[: width * 10].split())
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def estimate_tokens(text: str) -> int:
+    """About four bytes make a token, in code and in most scripts."""
+    return (len(text.encode(errors="replace")) + 3) // 4
+
+
+def lines_within(lines: Iterable[str], tokens: int) -> list[str]:
+    """As many leading lines as fit."""
+    kept, room = [], tokens * 4
+    for line in lines:
+        room -= len(line.encode(errors="replace"))
+        if room < 0:
+            break
+        kept.append(line)
+    return kept

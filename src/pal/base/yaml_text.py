@@ -1,0 +1,41 @@
+"""YAML that people write by hand, with errors that name the line."""
+
+from typing import Any
+
+import yaml
+
+from pal.base.errors import UsageError
+
+MAX_DEPTH = 20
+
+
+def parse_yaml(text: str, name: str) -> Any:
+    try:
+        _check_shape(text, name)
+        return yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        fix = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else "Correct the YAML there."
+        raise UsageError(f"{name}{line}: {error.problem}. {fix}") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise UsageError(f"{name} is not valid YAML: {error}.") from error
+
+
+def _check_shape(text: str, name: str) -> None:
+    """Refuse deep nesting, which would overflow the loader, and a repeated key, which would hide the first."""
+    open_nodes: list[tuple[bool, list[Any]]] = []
+    for event in yaml.parse(text, yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            open_nodes.pop()
+        elif isinstance(event, yaml.NodeEvent):
+            where = f"{name}, line {event.start_mark.line + 1 if event.start_mark else 1}"
+            value = event.value if isinstance(event, yaml.ScalarEvent) else None
+            if open_nodes:
+                is_mapping, children = open_nodes[-1]
+                if is_mapping and len(children) % 2 == 0 and value and value in children[::2]:
+                    raise UsageError(f"{where}: {value} is given twice. Merge the two.")
+                children.append(value)
+            if isinstance(event, yaml.CollectionStartEvent):
+                open_nodes.append((isinstance(event, yaml.MappingStartEvent), []))
+            if len(open_nodes) > MAX_DEPTH:
+                raise UsageError(f"{where}: nested more than {MAX_DEPTH} deep. Flatten it.")

@@ -1,0 +1,1 @@
+"""Staged edits: making, showing, applying and undoing them."""

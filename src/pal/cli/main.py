@@ -1,0 +1,68 @@
+"""The `pal` command, and the one place where errors become a line and an exit code."""
+
+import io
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from pal import __version__
+from pal.base.errors import PalError, explain
+from pal.cli import ask, edits, lookup, setup
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="pal %(version)s")
+def pal() -> None:
+    """An AI agent for the code in the current folder.
+
+    \b
+    pal ask "where is the login handler?"
+    pal ask --build "rate-limit it", then pal diff and pal apply
+    """
+
+
+for command in (*ask.COMMANDS, *edits.COMMANDS, *lookup.COMMANDS, *setup.COMMANDS):
+    pal.add_command(command)
+for command in (pal, *pal.commands.values()):
+    click.option("--debug", is_flag=True, expose_value=False, help="Show a traceback with an error.")(command)
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        with pal.make_context("pal", sys.argv[1:]) as context:
+            code = pal.invoke(context) or 0
+        sys.stdout.flush()
+    except click.exceptions.Exit as done:
+        code = done.exit_code
+    except click.exceptions.NoArgsIsHelpError as bare:
+        click.echo(bare.format_message())
+        code = 0
+    except BrokenPipeError:  # The reader has had enough, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    except (Exception, KeyboardInterrupt) as error:
+        code = _report(error)
+    sys.exit(code)
+
+
+def _report(error: BaseException) -> int:
+    from pal.base.text import printable
+
+    if "--debug" in sys.argv:
+        import traceback
+
+        traceback.print_exception(error)
+    if isinstance(error, click.UsageError):
+        where = error.ctx.command_path if error.ctx else "pal"
+        line, code = f"{' '.join(error.format_message().split())} See `{where} --help`.", 2
+    elif isinstance(error, KeyboardInterrupt | click.Abort):
+        line, code = "Interrupted.", 130
+    else:
+        line, code = explain(error), error.exit_code if isinstance(error, PalError) else 1
+    click.echo(f"pal: {printable(line)}", err=True)
+    return code

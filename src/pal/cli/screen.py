@@ -1,0 +1,99 @@
+"""Drawing events for a headless command: the answer on stdout and all else on stderr, or JSON Lines."""
+
+import os
+import sys
+
+import click
+import msgspec
+
+from pal.base.messages import Usage
+from pal.base.signals import Notice, Progress, Retrying, Signal, TextDelta, ThinkingDelta
+from pal.base.text import plural, printable
+from pal.changes.diff import FileDiff
+from pal.cli.options import echo_json
+from pal.store.events import Entry, ModelReplied, ToolFinished, ToolStarted, UserMessage
+
+_MOST_SOURCES_NAMED = 4
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+class Screen:
+    def __init__(self, *, as_json: bool = False) -> None:
+        self.as_json = as_json
+        self.usage = Usage()
+        self._mid_line = False
+        self._mid_progress = False
+        self._thinking = False
+
+    def __call__(self, happened: Entry | Signal) -> None:
+        event = happened.event if isinstance(happened, Entry) else happened
+        if isinstance(event, ModelReplied):
+            self.usage += event.usage
+        if self.as_json:
+            place = {"seq": happened.seq, "at": happened.at} if isinstance(happened, Entry) else {}
+            echo_json(msgspec.to_builtins(event) | place)
+        else:
+            self._draw(event)
+
+    def _draw(self, event: object) -> None:
+        match event:
+            case TextDelta(text) if text:
+                click.echo(printable(text.replace("\r", "")), nl=False)
+                self._mid_line = not text.endswith("\n")
+            case ThinkingDelta() if not self._thinking:
+                self._thinking = True
+                self.aside("Thinking...")
+            case ModelReplied():
+                self._thinking = False
+                self.end_line()
+            case UserMessage(sources=sources) if sources:
+                places = [f"{s.path}:{s.start}-{s.end}" for s in sources[:_MOST_SOURCES_NAMED]]
+                more = f" and {len(sources) - len(places)} more" if len(sources) > len(places) else ""
+                self.aside(f"Sent {', '.join(places)}{more}")
+            case ToolStarted(title=title):
+                self.aside(f"> {title}")
+            case ToolFinished(summary=summary) if summary:
+                self.aside(f"{'!' if event.failed else ' '} {summary}")
+            case Retrying():
+                self.tell(f"{event.reason} Try {event.attempt} of {event.attempts} in {event.seconds:g} s.")
+            case Notice(text):
+                self.tell(text)
+            case Progress():
+                self._progress(event)
+
+    def end_line(self) -> None:
+        if self._mid_line:
+            click.echo()
+        if self._mid_progress:
+            click.echo("\r\x1b[K", nl=False, err=True)
+        self._mid_line = self._mid_progress = False
+
+    def tell(self, text: str) -> None:
+        self.end_line()
+        click.echo(printable(text), err=True)
+
+    def aside(self, text: str) -> None:
+        self.end_line()
+        click.secho(printable(text), err=True, dim=True, color=_colour())
+
+    def _progress(self, progress: Progress) -> None:
+        if sys.stderr.isatty():
+            click.echo(f"\r{progress.label} {progress.done:,} of {plural(progress.total, 'file')}", nl=False, err=True)
+            self._mid_progress = True
+            if progress.done == progress.total:
+                self.end_line()
+
+
+def echo_diff(diffs: list[FileDiff], *, err: bool = False) -> None:
+    """Exact when piped, so that it applies; made harmless and coloured for a terminal."""
+    patch = "".join(each.patch for each in diffs)
+    if not (sys.stderr if err else sys.stdout).isatty():
+        click.echo(patch.encode(), nl=False, err=err)
+        return
+    for line in printable(patch).splitlines():
+        heading = line.startswith(("diff --git ", "--- ", "+++ "))
+        click.secho(line, fg=None if heading else _DIFF_COLOURS.get(line[:1]), bold=heading, err=err, color=_colour())
+
+
+def _colour() -> bool | None:
+    return False if os.environ.get("NO_COLOR") else None

@@ -1,0 +1,77 @@
+"""The files that a message names with `@` or `--file`."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pal.base.errors import PalError, UsageError, did_you_mean
+from pal.base.files import MAX_FILE_BYTES, MEGABYTE, read_file
+from pal.base.secrets import is_secret_file
+from pal.base.text import decode, valid_unicode
+from pal.changes.workspace import Workspace, project_path
+from pal.index.languages import language_of
+from pal.store.inbox import Attachment
+
+MAX_ATTACHMENTS = 50
+_MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|(\S+))""")
+_DATA_FILE = re.compile(r"\.(md|txt|rst|json|ya?ml|toml|ini|cfg|csv|log|html|css|sql|xml)$", re.IGNORECASE)
+
+
+def looks_like_file(word: str) -> bool:
+    return bool(language_of(word) or _DATA_FILE.search(word))
+
+
+def gather(message: str, files: Sequence[str], root: Path, workspace: Workspace | None) -> list[Attachment]:
+    """A project file is attached as it is staged. An `@word` that is no file, such as a decorator, stays text."""
+
+    def exists(name: str) -> bool:
+        return bool(workspace and name in workspace.staged) or os.path.isfile(root / os.path.expanduser(name))
+
+    names = list(dict.fromkeys([*files, *_mentioned(message, exists)]))
+    if len(names) > MAX_ATTACHMENTS:
+        raise UsageError(
+            f"That is {len(names)} attachments, and the limit is {MAX_ATTACHMENTS}. Let Pal search instead."
+        )
+    try:
+        return list(dict.fromkeys(_attach(name, root, workspace) for name in names))
+    except PalError as error:
+        raise UsageError(str(error)) from error
+
+
+def piped(data: bytes) -> str:
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(
+            f"Standard input is over the limit of {MAX_FILE_BYTES // MEGABYTE} MB. Send less, with `tail`."
+        )
+    try:
+        return decode(data, "Standard input").text
+    except PalError as error:
+        raise UsageError(str(error)) from error
+
+
+def _mentioned(message: str, exists: Callable[[str], bool]) -> list[str]:
+    names = []
+    for quoted, word in _MENTION.findall(message):
+        trimmed = re.sub(r"('s|:\d+(-\d+)?)$", "", word.rstrip(".,;:!?)\"'`"))
+        name = quoted or (word if exists(word) else trimmed)
+        if exists(name) or looks_like_file(name):
+            names.append(name)
+    return names
+
+
+def _attach(given: str, root: Path, workspace: Workspace | None) -> Attachment:
+    path = Path(os.path.realpath(root / os.path.expanduser(given)))
+    name, inside = path.as_posix(), False
+    with contextlib.suppress(PalError):
+        name, inside = project_path(root, str(path)), True
+    if is_secret_file(name):
+        raise PalError(f"{given} looks like a file of secrets, which Pal never sends. Attach a copy without them.")
+    data = workspace.content(name) if workspace and inside else read_file(path, given)
+    if data is None:
+        neighbours = os.listdir(path.parent) if path.parent.is_dir() else []
+        raise PalError(
+            f"There is no file {given} to attach.{did_you_mean(path.name, neighbours) or ' Check the path.'}"
+        )
+    return Attachment(valid_unicode(name), decode(data, given).text, in_project=inside)

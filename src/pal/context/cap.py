@@ -1,0 +1,47 @@
+"""Limits on what enters history. Nothing is lost: what is cut can be read through a handle."""
+
+import re
+from dataclasses import dataclass
+
+from pal.base.markup import OUTPUT_HANDLE
+from pal.base.settings import Context
+from pal.base.text import estimate_tokens, lines_within, split_lines
+from pal.store.blobs import Blobs
+from pal.store.events import Prefix
+
+_LONGEST_LINE = 1000
+_TINY_EXCERPT_TOKENS = 600
+_TROUBLE = re.compile(r"error|fail|exception|traceback|panic|fatal", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Budgets:
+    excerpts: int
+    attachment: int
+    tool_output: int
+
+    @classmethod
+    def of(cls, settings: Context, prefix: Prefix) -> "Budgets":
+        """No single part may crowd a small window."""
+        window = prefix.window or 10**10
+        excerpts = min(settings.budget, _TINY_EXCERPT_TOKENS if prefix.dialect == "whole" else window // 4)
+        return cls(
+            excerpts, min(settings.attachment_tokens, window // 3), min(settings.tool_output_tokens, window // 4)
+        )
+
+
+def cap(text: str, tokens: int, blobs: Blobs) -> str:
+    """The text if it fits; otherwise its head, the errors in its middle, and its tail."""
+    if estimate_tokens(text) <= tokens:
+        return text
+    width = min(_LONGEST_LINE, tokens // 4)  # Long lines are folded, so that every part has a line number.
+    lines = split_lines(re.sub(f"([^\n]{{{width}}})(?=[^\n])", "\\1\n", text))
+    handle = OUTPUT_HANDLE + blobs.put("".join(lines).encode())[:12]
+    head = lines_within(lines, tokens * 3 // 10)
+    tail = lines_within(reversed(lines[len(head) :]), tokens * 4 // 10)[::-1]
+    first, last = len(head) + 1, len(lines) - len(tail)
+    trouble = (f"{n}: {line}" for n, line in enumerate(lines[first - 1 : last], first) if _TROUBLE.search(line))
+    gap = f'[Lines {first}-{last} of {len(lines)} are cut; read("{handle}", start, end) has them.]\n'
+    if errors := lines_within(trouble, tokens * 2 // 10):
+        gap += "".join(["[Errors among them:]\n", *errors, "[The end:]\n"])
+    return "".join([*head, gap, *tail])

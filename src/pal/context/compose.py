@@ -1,0 +1,109 @@
+"""A user's message as it is sent: what changed since the last one, the matching code, then their own words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pal.base.markup import block, excerpt_block
+from pal.base.signals import Notice, Notify
+from pal.base.text import split_lines
+from pal.changes.workspace import Workspace
+from pal.context.cap import Budgets, cap
+from pal.context.request import holding, rules_given
+from pal.context.rules import RuleBook, hashes
+from pal.context.tiny import rewrite_prompt
+from pal.index.index import Index
+from pal.index.pack import Excerpt
+from pal.store.events import (
+    Applied,
+    Event,
+    Prefix,
+    Source,
+    Undone,
+    Unstaged,
+    UserMessage,
+    after_latest,
+    latest,
+)
+from pal.store.inbox import Attachment, Say
+
+
+@dataclass(frozen=True)
+class Mode:
+    agent: str
+    instructions: str
+    stages: bool
+
+
+@dataclass(frozen=True)
+class Composer:
+    events: Sequence[Event]  # The conversation so far.
+    prefix: Prefix
+    budgets: Budgets
+    workspace: Workspace
+    index: Index
+    notify: Notify
+
+    def compose(self, say: Say, mode: Mode) -> UserMessage:
+        words = self._capped("The message", say.text)
+        if self.prefix.dialect == "whole" and mode.stages:
+            return self._for_rewrite(say, mode, words)
+        attached = [Source(a.name, 1, len(split_lines(a.text))) for a in say.attachments if a.in_project]
+        excerpts = [excerpt for excerpt in self._excerpts(say) if all(excerpt.path != s.path for s in attached)]
+        sources = attached + [Source(excerpt.path, excerpt.start, excerpt.end) for excerpt in excerpts]
+        rules = RuleBook(self.workspace.root, self.notify).news(rules_given(self.events), [s.path for s in sources])
+        parts = [
+            *self._mode_line(mode),
+            *(block("note", note) for note in self._notes()),
+            *(rule.block for rule in rules),
+            *(excerpt_block(excerpt.path, excerpt.start, excerpt.end, excerpt.text) for excerpt in excerpts),
+            *map(self._attachment, say.attachments),
+            words,
+        ]
+        return UserMessage(say.text, "\n".join(parts), mode.agent, sources, hashes(rules))
+
+    def _for_rewrite(self, say: Say, mode: Mode, words: str) -> UserMessage:
+        source, text = rewrite_prompt(say, words, self.workspace, self.index, self.budgets.excerpts)
+        rules = RuleBook(self.workspace.root, self.notify).news(rules_given(self.events), [source.path])
+        others = [self._attachment(each) for each in say.attachments if each.name != source.path]
+        content = "\n".join([*(rule.block for rule in rules), *others, text])
+        return UserMessage(say.text, content, mode.agent, [source], hashes(rules), rewrite_target=source.path)
+
+    def _excerpts(self, say: Say) -> list[Excerpt]:
+        if not self.budgets.excerpts:
+            return []
+        # Piped text, such as a traceback, says where to look. A project file needs no finding.
+        query = "\n".join([say.text, *(each.text for each in say.attachments if not each.in_project)])
+        staged = self.workspace.staged_texts()
+        return self.index.search(query, self.budgets.excerpts, staged, holding(self.events)).excerpts
+
+    def _mode_line(self, mode: Mode) -> Iterator[str]:
+        previous = latest(after_latest(self.events, Prefix), UserMessage)
+        if self.prefix.dialect == "whole":  # Tiny models have no tools to hear about, and parrot tags.
+            yield from mode.instructions.split("\n")[1:]
+        elif previous is None or previous.agent != mode.agent:
+            yield f"<mode>{mode.instructions}</mode>"
+
+    def _notes(self) -> Iterator[str]:
+        if self.workspace.staged and latest(self.events, UserMessage) is None:
+            yield f"Edits from earlier are still staged in {', '.join(sorted(self.workspace.staged))}."
+        for event in after_latest(self.events, UserMessage):
+            match event:
+                case Applied():
+                    yield "The staged edits were applied."
+                case Unstaged(paths) | Undone(paths):
+                    yield f"The user undid your latest edits to {', '.join(paths)}."
+
+    def _attachment(self, attachment: Attachment) -> str:
+        shown = block("file", self._capped(attachment.name, attachment.text), path=attachment.name)
+        return f"({attachment.name} is as attached above.)" if self._is_latest_copy(shown) else shown
+
+    def _is_latest_copy(self, shown: str) -> bool:
+        opening = shown.partition("\n")[0]
+        earlier = [e.content for e in self.events if isinstance(e, UserMessage) and opening in e.content]
+        return bool(earlier) and shown in earlier[-1]
+
+    def _capped(self, name: str, text: str) -> str:
+        capped = cap(text, self.budgets.attachment, self.workspace.blobs)
+        if capped != text:
+            self.notify(Notice(f"{name} is over {self.budgets.attachment:,} tokens: its start and end are sent."))
+        return capped

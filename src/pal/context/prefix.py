@@ -1,0 +1,19 @@
+"""The tools, system text and project rules that begin every request."""
+
+from pathlib import Path
+
+from pal.base.messages import Dialect, ToolSpec
+from pal.context.rules import Rule, hashes
+from pal.store.events import Prefix
+
+_PROMPTS = Path(__file__).with_name("prompts")
+
+
+def prompt(name: str) -> str:
+    return (_PROMPTS / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+def build_prefix(model: str, dialect: Dialect, window: int | None, tools: list[ToolSpec], rules: list[Rule]) -> Prefix:
+    tiny = dialect == "whole"
+    system = "\n".join([prompt("tiny_system" if tiny else "system"), *(rule.block for rule in rules)])
+    return Prefix(model, dialect, window, system, [] if tiny else tools, hashes(rules))

@@ -1,0 +1,66 @@
+"""The one function that derives a request from a conversation's events. The same events give the same bytes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+import msgspec
+
+from pal.base.messages import Message, Prompt, Reply, Request, ToolOutput
+from pal.store.events import Event, ModelReplied, Prefix, ToolFinished, UserMessage, latest
+
+
+def build_request(events: Sequence[Event]) -> Request:
+    prefix, asked = latest(events, Prefix), latest(events, UserMessage)
+    assert prefix is not None, "a run records its prefix first"
+    return Request(
+        prefix.system,
+        prefix.tools,
+        list(_messages(events, prefix.model)),
+        prefix.dialect,
+        prefix.window,
+        rewrite_target=asked.rewrite_target if asked else None,
+    )
+
+
+def _messages(events: Sequence[Event], model: str) -> Iterator[Message]:
+    """Results are stored as they finish, and sent in the order of their calls."""
+    reply = Reply()
+    results: dict[str, ToolFinished] = {}
+    for event in events:
+        match event:
+            case UserMessage():
+                yield Prompt(event.content)
+            case ModelReplied():
+                reply, results = event.reply if event.model == model else _without_private_parts(event.reply), {}
+                if reply.text or reply.calls:  # Providers reject an empty message.
+                    yield reply
+            case ToolFinished():
+                results[event.call_id] = event
+                if len(results) == len(reply.calls):
+                    yield from (ToolOutput(call, results[call.id].output) for call in reply.calls)
+
+
+def _without_private_parts(reply: Reply) -> Reply:
+    """Thinking and signatures mean something only to the model that made them."""
+    calls = [msgspec.structs.replace(call, extra={}) for call in reply.calls]
+    return msgspec.structs.replace(reply, calls=calls, thinking="", extra={})
+
+
+def holding(events: Sequence[Event]) -> Callable[[str], bool]:
+    """A test of whether the request made from these events holds a text."""
+
+    @cache
+    def everything() -> str:
+        request = build_request(events)
+        calls = [call.arguments for m in request.messages if isinstance(m, Reply) for call in m.calls]
+        return "\n".join([request.system, *(message.text for message in request.messages), *calls])
+
+    return lambda text: text.rstrip("\n") in everything()
+
+
+def rules_given(events: Sequence[Event]) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for event in events:
+        if isinstance(event, Prefix | UserMessage | ToolFinished):
+            given |= event.rules
+    return given

@@ -1,0 +1,75 @@
+"""Build for the smallest models: Pal picks one file or function, and asks for it back rewritten."""
+
+import posixpath
+import re
+
+from pal.base.errors import PalError, UsageError
+from pal.base.secrets import is_secret_file
+from pal.base.text import estimate_tokens, split_lines
+from pal.changes.workspace import Workspace
+from pal.context.attachments import looks_like_file
+from pal.context.prefix import prompt
+from pal.index.index import Index
+from pal.index.languages import language_of
+from pal.index.postings import kind_of
+from pal.index.symbols import definitions
+from pal.index.words import parse_question, words_in
+from pal.store.events import Source
+from pal.store.inbox import Say
+
+
+def rewrite_prompt(say: Say, task: str, workspace: Workspace, index: Index, budget: int) -> tuple[Source, str]:
+    try:
+        path = _choose_file(say, workspace, index)
+        file = workspace.file(path)
+    except PalError as error:
+        raise UsageError(str(error)) from error
+    if file is None or not file.text.strip():
+        return Source(path, 1, 1), prompt("tiny_create").format(task=task, path=path)
+    lines, whole = split_lines(file.text), estimate_tokens(file.text) <= budget
+    start, end = (1, len(lines)) if whole else _choose_function(path, file.text, say.text)
+    code, language = "".join(lines[start - 1 : end]).rstrip("\n"), language_of(path)
+    return Source(path, start, end), prompt("tiny_rewrite").format(
+        path=path,
+        fence="`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))]),
+        language=language.name if language else "",
+        code=code,
+        task=task,
+        part="file" if whole else "function",
+    )
+
+
+def _choose_file(say: Say, workspace: Workspace, index: Index) -> str:
+    """One that is attached, else named, else the best match. A failing test is evidence, not the thing to change."""
+    files = workspace.with_staged(index.files())
+    named = [word for word in re.findall(r"[\w./-]*\w", say.text) if looks_like_file(word)]
+    found = index.search("\n".join([say.text, *(a.text for a in say.attachments)]), 0, workspace.staged_texts()).files
+    candidates = [
+        *(attachment.name for attachment in say.attachments if attachment.in_project),
+        *(path for name in map(posixpath.normpath, named) for path in files if f"/{path}".endswith(f"/{name}")),
+    ] or named[:1]
+    candidates += found or ([path for path in files if kind_of(path) == "source"] if len(files) < 5 else [])[:1]
+    if re.search(r"\b(fail|pass)", say.text, re.IGNORECASE):
+        candidates.sort(key=lambda path: kind_of(path) == "test")
+    if not candidates or is_secret_file(path := workspace.resolve(candidates[0])):
+        raise UsageError("A model this small edits one file at a time, and none matches. Name it, as in @src/app.py.")
+    return path
+
+
+def _choose_function(path: str, text: str, task: str) -> tuple[int, int]:
+    question, lines = parse_question(task), split_lines(text)
+    names = question.code_names | question.plain_names
+    scored = [
+        (
+            5 * (found.short_name.lower() in names)
+            + 2 * len(question.words.keys() & words_in(found.name))
+            + len(question.words.keys() & words_in("".join(lines[found.start - 1 : found.end]))),
+            found,
+        )
+        for found in definitions(path, text)
+        if not found.is_container
+    ]
+    score, best = max(scored, key=lambda pair: pair[0], default=(0, None))
+    if not score or best is None:
+        raise UsageError(f"{path} is too long for a model this small to rewrite whole. Name the function to change.")
+    return best.start, best.end

@@ -1,0 +1,27 @@
+"""Agents are data: Markdown instructions under front matter that says what they may do."""
+
+from pathlib import Path
+
+import msgspec
+
+from pal.base.errors import UsageError
+from pal.base.yaml_text import parse_yaml
+from pal.tools.tool import Effect
+
+_BUILT_IN = Path(__file__).with_name("agents")
+
+
+class Agent(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    description: str
+    instructions: str
+    tools: list[str]  # Listed in the prefix. Agents with the same list share a cache.
+    effects: frozenset[Effect]  # Enforced by the gate, whatever is listed.
+
+
+def load_agent(name: str) -> Agent:
+    files = {path.stem: path for path in _BUILT_IN.glob("*.md")}
+    if name not in files:
+        raise UsageError(f"There is no agent {name}. Use one of {', '.join(sorted(files))}.")
+    _, front_matter, body = files[name].read_text(encoding="utf-8").split("---\n", 2)
+    return msgspec.convert({**parse_yaml(front_matter, name), "name": name, "instructions": body.strip()}, Agent)

@@ -1,0 +1,107 @@
+"""Taking a reply's tool calls through the gate, and running them."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable
+from typing import cast
+
+from pal.base.errors import PalError, explain
+from pal.base.messages import ToolCall
+from pal.base.text import shorten, valid_unicode
+from pal.context.cap import cap
+from pal.context.request import holding, rules_given
+from pal.context.rules import hashes
+from pal.engine import views
+from pal.engine.gate import ToolStep, Verdict
+from pal.engine.run import Run
+from pal.store.events import Staged, ToolFinished, ToolStarted, UserMessage
+from pal.tools.catalog import BoundCall, bind
+from pal.tools.tool import ToolContext, ToolResult
+
+_SUMMARY_WIDTH = 200
+
+
+async def settle(run: Run, calls: list[ToolCall]) -> bool:
+    """Give each call its result, in order, neighbouring reads in parallel. False if one must wait for an answer."""
+    reads: list[tuple[ToolCall, BoundCall]] = []
+    for call in calls:
+        try:
+            bound = bind(call)
+        except PalError as error:
+            run.thread.record(_failure(run, call, call.name, str(error)))
+            continue
+        verdict = _judge(run, call, bound)
+        if verdict.answer == "deny":
+            run.thread.record(_failure(run, call, bound.title, f"Refused: {verdict.reason}"))
+        elif verdict.answer == "allow" and bound.tool.effect == "read":
+            reads.append((call, bound))
+        else:
+            await _together(run, reads)
+            reads = []
+            if verdict.answer == "ask":
+                run.thread.request_approval(views.call_subject(call.id), bound.in_full, verdict.reason)
+                return False
+            await _execute(run, call, bound)
+    await _together(run, reads)
+    return True
+
+
+def _judge(run: Run, call: ToolCall, bound: BoundCall) -> Verdict:
+    events = run.thread.conversation
+    answer = views.answer_for(events, call)
+    if answer is False:
+        return Verdict("deny", "The user said no. Do not try it again.")
+    messages = [event for event in events if isinstance(event, UserMessage)]
+    user_words = "\n".join(part for message in messages for part in (message.text, *(s.path for s in message.sources)))
+    step = ToolStep(run.agent, run.autonomy, bound, _context(run), user_words, views.was_started(events, call))
+    return run.project.gate.decide(step, approved=bool(answer))
+
+
+def _context(run: Run) -> ToolContext:
+    events, project = run.thread.conversation, run.project
+    request = next(event.text for event in reversed(events) if isinstance(event, UserMessage))
+    return ToolContext(
+        run.thread.workspace,
+        project.index,
+        project.settings,
+        run.budgets.tool_output,
+        request,
+        holding(events),
+        run.agent.effects,
+    )
+
+
+async def _together(run: Run, reads: list[tuple[ToolCall, BoundCall]]) -> None:
+    outcomes = await asyncio.gather(*(_execute(run, call, bound) for call, bound in reads), return_exceptions=True)
+    for outcome in outcomes:
+        if outcome is not None:
+            raise outcome
+
+
+async def _execute(run: Run, call: ToolCall, bound: BoundCall) -> None:
+    thread, tool = run.thread, bound.tool
+    thread.record(ToolStarted(call.id, bound.title))
+    try:
+        if inspect.iscoroutinefunction(tool.run):
+            result = await cast(Awaitable[ToolResult], tool.run(bound.args, _context(run)))
+        else:
+            result = cast(ToolResult, await asyncio.to_thread(tool.run, bound.args, _context(run)))
+    except Exception as error:  # A broken tool costs one call, not the run.
+        thread.record(_failure(run, call, "", str(error) if isinstance(error, PalError) else explain(error)))
+        return
+    paths = [*result.shown, *(change.path for change in result.changes)]
+    rules = run.rule_book.news(rules_given(thread.conversation), paths) if paths else []
+    output = "\n".join([_capped(run, result.text), *(rule.block for rule in rules)])
+    finished = ToolFinished(call.id, output, result.summary, ends_turn=result.ends_turn, rules=hashes(rules))
+    # In one transaction: after a crash an edit is either staged and answered, or neither.
+    thread.record(*([Staged(list(result.changes))] if result.changes else []), finished)
+
+
+def _failure(run: Run, call: ToolCall, title: str, problem: str) -> ToolFinished:
+    """`title` is for calls that never started, and so have not been shown."""
+    summary = shorten(valid_unicode(f"{title}: {problem}" if title else problem).partition("\n")[0], _SUMMARY_WIDTH)
+    return ToolFinished(call.id, _capped(run, f"Error: {problem}"), summary, failed=True)
+
+
+def _capped(run: Run, text: str) -> str:
+    return cap(valid_unicode(text), run.budgets.tool_output, run.thread.blobs)

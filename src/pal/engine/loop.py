@@ -1,0 +1,88 @@
+"""The loop. It looks at the thread, takes the one step that is due, records it, and looks again."""
+
+import asyncio
+import contextlib
+
+import msgspec
+
+from pal.base.errors import PalError, explain
+from pal.base.signals import Notice
+from pal.base.text import valid_unicode
+from pal.context.request import build_request, rules_given
+from pal.engine import views
+from pal.engine.calls import settle
+from pal.engine.gate import ModelStep
+from pal.engine.run import Run
+from pal.engine.thread import POLL_SECONDS
+from pal.models.wire import NoToolCallingError
+from pal.store.events import ModelCalled, ModelReplied, RunEnded, RunStarted, RunStatus
+from pal.store.inbox import Cancel, Say
+
+
+async def drive(run: Run) -> RunStatus:
+    """Advance until the turn is done, paused, cancelled or failed, and record which."""
+    thread = run.thread
+    stale_cancels = [item_id for item_id, item in thread.inbox().items() if isinstance(item, Cancel)]
+    thread.record(RunStarted(run.agent.name, run.model.name, run.autonomy), taking=stale_cancels)
+    work = asyncio.create_task(_advance(run))
+    watcher = asyncio.create_task(_cancel_on_request(run, work))
+    try:
+        status = await work
+    except asyncio.CancelledError:
+        run.project.index.stop()
+        thread.record(*views.closing_results(thread.events, "the user interrupted."), RunEnded("interrupted"))
+        if (task := asyncio.current_task()) and task.cancelling():  # Our own caller is being cancelled too.
+            raise
+        return "interrupted"
+    except Exception as error:
+        with contextlib.suppress(PalError):  # The store itself may be what failed.
+            thread.record(RunEnded("failed", valid_unicode(explain(error))))
+        raise
+    finally:
+        watcher.cancel()
+    thread.record(RunEnded(status))
+    return status
+
+
+async def _advance(run: Run) -> RunStatus:
+    thread = run.thread
+    await run.freeze_prefix()
+    while True:
+        thread.take_answers()
+        for item_id, item in thread.inbox().items():
+            if isinstance(item, Say):
+                await run.take_message(item_id, item)
+        if calls := views.open_calls(thread.conversation):
+            if not await settle(run, calls):
+                return "paused"
+        elif views.awaits_reply(thread.conversation):
+            await _call_model(run)
+        else:
+            return "done"
+
+
+async def _call_model(run: Run) -> None:
+    thread, project, prefix = run.thread, run.project, run.prefix
+    step = ModelStep(views.rounds_this_turn(thread.events), project.settings.agent.max_rounds, prefix.dialect)
+    if (verdict := project.gate.decide(step)).answer != "allow":
+        raise PalError(verdict.reason)
+    thread.record(ModelCalled(run.model.name))
+    try:
+        reply, usage = await run.model.complete(build_request(thread.conversation), project.emit)
+    except NoToolCallingError:
+        if prefix.dialect != "native" or project.settings.models.dialect != "auto":
+            raise
+        project.emit(Notice(f"{run.model.name} has no tool calling, so tools are offered in text."))
+        thread.record(msgspec.structs.replace(prefix, dialect="text", rules=rules_given(thread.conversation)))
+        return
+    thread.record(ModelReplied(run.model.name, reply, usage))
+    if reply.cut_off:
+        project.emit(Notice("The reply was cut off at the model's output limit."))
+    if not reply.calls and views.awaits_reply(thread.conversation):
+        raise PalError(f"{run.model.name} sent an empty reply. `pal ask --continue` asks again.")
+
+
+async def _cancel_on_request(run: Run, work: asyncio.Task[RunStatus]) -> None:
+    while not any(isinstance(item, Cancel) for item in run.thread.inbox().values()):  # noqa: ASYNC110 (another process posts it)
+        await asyncio.sleep(POLL_SECONDS * 2)
+    work.cancel()

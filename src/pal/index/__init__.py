@@ -1,0 +1,1 @@
+"""The search engine over a project. It is a cache: deleting it loses nothing."""

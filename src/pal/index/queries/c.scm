@@ -1,0 +1,6 @@
+(function_definition declarator: (function_declarator declarator: (_) @name)) @function
+(function_definition declarator: (_ (function_declarator declarator: (_) @name))) @function
+(preproc_function_def name: (_) @name) @function
+(struct_specifier name: (_) @name body: (_)) @container
+(enum_specifier name: (_) @name body: (_)) @type
+(type_definition declarator: (type_identifier) @name) @type

@@ -1,0 +1,1 @@
+(class_specifier name: (_) @name body: (_)) @container

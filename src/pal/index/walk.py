@@ -1,0 +1,112 @@
+"""Which files belong to a project: those that .gitignore and .palignore leave in."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pal.base.errors import PalError
+from pal.base.files import MEGABYTE, read_file
+from pal.base.git import git, repository_root
+from pal.base.home import pal_home
+from pal.base.text import decode, valid_unicode
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+# Left out even where nobody wrote an ignore file, unless git tracks them.
+_CLUTTER = (
+    ".git",
+    ".hg",
+    ".svn",
+    ".venv",
+    ".tox",
+    "node_modules",
+    "site-packages",
+    "__pycache__",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+)
+_IGNORE_FILES = (".gitignore", ".palignore")
+
+Rules = list[tuple[str, "GitIgnoreSpec"]]  # Each with the folder that it governs.
+
+
+def list_files(root: Path) -> list[str]:
+    """Sorted, relative, with forward slashes. Links and special files are listed, but never entered."""
+    paths = _from_git(root) or _from_disk(root, "", [])
+    home = pal_home()
+    own = f"{home.relative_to(root).as_posix()}/" if home.is_relative_to(root) else "/"
+    return sorted({path for path in paths if not path.startswith(own) and valid_unicode(path) == path})
+
+
+def _from_git(root: Path) -> list[str]:
+    """Far quicker than walking. Empty where git does not know the folder, or ignores all of it."""
+    if repository_root(root) is None:
+        return []
+    clutter = [f"--exclude={name}" for name in _CLUTTER]
+    done = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--stage", "-t", *clutter)
+    if done is None or done.returncode:
+        return []
+    paths = []
+    for line in os.fsdecode(done.stdout).split("\0")[:-1]:
+        path = line[2:] if line[0] == "?" else line.partition("\t")[2]
+        if path.endswith("/") or (line[0] != "?" and line.startswith("160000", 2)):  # A repository inside this one.
+            inner = path.rstrip("/")
+            if inner != "." and os.path.exists(root / inner / ".git"):
+                paths += [f"{inner}/{name}" for name in _from_git(root / inner)]
+        else:
+            paths.append(path)
+    folders = {""} | {path.removesuffix(".palignore") for path in paths if path.endswith("/.palignore")}
+    rules = [rule for folder in sorted(folders) for rule in _rules_in(root, folder, (".palignore",))]
+    return [path for path in paths if not _is_ignored(path, rules)] if rules else paths
+
+
+def _from_disk(root: Path, folder: str, inherited: Rules) -> Iterator[str]:
+    try:
+        entries = list(os.scandir(root / folder))
+    except OSError:
+        return
+    rules = inherited + _rules_in(root, folder, tuple(sorted(e.name for e in entries if e.name in _IGNORE_FILES)))
+    for entry in entries:
+        path = folder + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else "")
+        if entry.name in _CLUTTER or _is_ignored(path, rules):
+            continue
+        if path.endswith("/"):
+            yield from _from_disk(root, path, rules)
+        else:
+            yield path
+
+
+def _rules_in(root: Path, folder: str, names: tuple[str, ...]) -> Rules:
+    rules: Rules = []
+    for name in names:
+        try:
+            text = decode(read_file(root / folder / name, limit=MEGABYTE) or b"", name).text
+        except PalError:
+            continue
+        if text:
+            from pathspec import GitIgnoreSpec
+
+            rules.append((folder, GitIgnoreSpec.from_lines(filter(_is_pattern, text.split("\n")))))
+    return rules
+
+
+def _is_pattern(line: str) -> bool:
+    """Git skips a malformed line, where pathspec would refuse the whole file."""
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
+def _is_ignored(path: str, rules: Rules) -> bool:
+    for folder, spec in reversed(rules):
+        if path.startswith(folder) and (verdict := spec.check_file(path[len(folder) :]).include) is not None:
+            return verdict
+    return False

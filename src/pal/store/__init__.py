@@ -1,0 +1,1 @@
+"""Threads, their blobs, leases and inboxes, in SQL."""

@@ -1,0 +1,104 @@
+"""The small SQL layer. Statements above it use only what SQLite and PostgreSQL both run."""
+
+import contextlib
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+from pal.base.errors import PalError
+
+Row = tuple[Any, ...]
+_BUSY_SECONDS = 30
+
+
+class Database(Protocol):
+    def query(self, sql: str, *params: object) -> list[Row]: ...
+
+    def execute(self, sql: str, *params: object) -> int:
+        """Run a statement, and return how many rows it changed."""
+
+    def transaction(self) -> contextlib.AbstractContextManager[object]:
+        """All or nothing. One inside another joins it."""
+
+    def has_table(self, name: str) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+class SQLite:
+    """One connection, shared by the threads of a process."""
+
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self._path = path
+        self._lock = threading.RLock()
+        if not path.exists():  # Touching an open database would drop this process's locks on it.
+            path.touch(mode=0o600)
+        with self._turn():
+            self._connection = sqlite3.connect(
+                f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}",
+                uri=True,
+                timeout=_BUSY_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+
+    def prepare_for_writing(self) -> None:
+        with self._turn():
+            self._connection.execute("PRAGMA foreign_keys = ON")
+            self._connection.execute("PRAGMA synchronous = FULL")
+            deadline = time.monotonic() + _BUSY_SECONDS
+            while True:
+                try:
+                    self._connection.execute("PRAGMA journal_mode = WAL")
+                    return
+                except sqlite3.OperationalError as error:  # This switch does not wait for locks by itself.
+                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.02)
+
+    def query(self, sql: str, *params: object) -> list[Row]:
+        with self._turn():
+            return self._connection.execute(sql, params).fetchall()
+
+    def execute(self, sql: str, *params: object) -> int:
+        with self._turn():
+            return self._connection.execute(sql, params).rowcount
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._turn():
+            if self._connection.in_transaction:
+                yield
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            with self._connection:
+                yield
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.query("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
+
+    def close(self) -> None:
+        with self._turn():
+            self._connection.close()
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.DatabaseError as error:
+            match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+                case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT:
+                    fix = "Restore it from a backup, or move it aside to start afresh."
+                case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
+                    fix = "Free some disk space and try again."
+                case sqlite3.SQLITE_BUSY:
+                    fix = "Another program holds it; try again when that is done."
+                case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN:
+                    fix = "Set PAL_HOME to a writable folder."
+                case _:
+                    raise
+            raise PalError(f"Cannot use the store {self._path}: {error}. {fix}") from error

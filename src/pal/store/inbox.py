@@ -1,0 +1,53 @@
+"""What is asked of a thread. Anyone may post; the lease holder takes each item once, in order."""
+
+import uuid
+
+import msgspec
+from msgspec import Struct
+
+from pal.store.database import Database
+
+
+class Attachment(Struct, frozen=True):
+    name: str
+    text: str
+    in_project: bool = False
+
+
+class Say(Struct, frozen=True, tag="say"):
+    text: str
+    attachments: list[Attachment] = []
+
+
+class Answer(Struct, frozen=True, tag="answer"):
+    approval: str
+    approved: bool
+
+
+class Cancel(Struct, frozen=True, tag="cancel"):
+    pass
+
+
+Item = Say | Answer | Cancel
+_DECODER: msgspec.json.Decoder[Item] = msgspec.json.Decoder(Item)
+
+
+class Inbox:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def post(self, thread: str, item: Item, item_id: str | None = None) -> bool:
+        """False if the id was posted before, which makes a repeated send harmless."""
+        with self._db.transaction():
+            self._db.execute("UPDATE threads SET head = head WHERE id = ?", thread)  # Posters take turns at this row.
+            [(ordinal,)] = self._db.query("SELECT COALESCE(MAX(ordinal), 0) + 1 FROM inbox WHERE thread = ?", thread)
+            row = (thread, item_id or uuid.uuid4().hex, ordinal, msgspec.json.encode(item).decode())
+            return bool(self._db.execute("INSERT INTO inbox VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", *row))
+
+    def waiting(self, thread: str) -> dict[str, Item]:
+        sql = "SELECT id, body FROM inbox WHERE thread = ? AND body IS NOT NULL ORDER BY ordinal"
+        return {item_id: _DECODER.decode(body) for item_id, body in self._db.query(sql, thread)}
+
+    def take(self, thread: str, item_id: str) -> None:
+        """Call it in the transaction that records the item's effect. The id stays behind."""
+        self._db.execute("UPDATE inbox SET body = NULL WHERE thread = ? AND id = ?", thread, item_id)

@@ -1,0 +1,52 @@
+"""Who may advance a thread. A fence number makes sure that a holder who lost the lease can write no more."""
+
+import os
+import socket
+import time
+from dataclasses import dataclass
+
+from pal.base import system
+from pal.base.errors import PalError
+from pal.store.database import Database
+
+LEASE_SECONDS = 30.0
+
+
+class LeaseLostError(PalError):
+    """Another process took the thread over."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    thread: str
+    fence: int
+
+
+class Leases:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def acquire(self, thread: str) -> Lease | None:
+        """The lease, or None while a live process holds it."""
+        here = socket.gethostname()
+        [(fence, host, pid, expires_at)] = self._db.query(
+            "SELECT fence, host, pid, expires_at FROM leases WHERE thread = ?", thread
+        )
+        if expires_at > time.time() and (host != here or system.is_alive(pid)):
+            return None
+        won = self._db.execute(
+            "UPDATE leases SET fence = fence + 1, host = ?, pid = ?, expires_at = ?"
+            " WHERE thread = ? AND fence = ? AND expires_at = ?",
+            *(here, os.getpid(), time.time() + LEASE_SECONDS, thread, fence, expires_at),
+        )
+        return Lease(thread, fence + 1) if won else None
+
+    def renew(self, lease: Lease) -> None:
+        """Inside a transaction this also locks the row, so that nobody takes over before the commit."""
+        sql = "UPDATE leases SET expires_at = ? WHERE thread = ? AND fence = ?"
+        if not self._db.execute(sql, time.time() + LEASE_SECONDS, lease.thread, lease.fence):
+            raise LeaseLostError("Another Pal took over this plan while this one was stalled. Carry on there.")
+
+    def release(self, lease: Lease) -> None:
+        sql = "UPDATE leases SET fence = fence + 1, expires_at = 0 WHERE thread = ? AND fence = ?"
+        self._db.execute(sql, lease.thread, lease.fence)

@@ -1,0 +1,113 @@
+"""Threads: append-only trees of events. A head names a leaf, and moving one loses nothing."""
+
+import os
+import time
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from pal.base.errors import PalError
+from pal.base.text import valid_unicode
+from pal.store.database import Database, Row
+from pal.store.events import Entry, Event, RunEnded, RunStarted, kind_of
+from pal.store.leases import Lease, Leases
+
+_DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+_HEAD = "SELECT heads.seq FROM heads JOIN threads ON id = thread AND head = name WHERE id = ?"
+
+
+class Threads:
+    def __init__(self, db: Database, leases: Leases) -> None:
+        self._db = db
+        self._leases = leases
+
+    def create(self, folder: Path) -> Lease:
+        """A new thread, already held, so that nobody else gets in before its first event."""
+        thread, now = str(uuid.uuid4()), time.time()
+        with self._db.transaction():
+            self._db.execute("INSERT INTO threads VALUES (?, ?, 'main', ?, ?)", thread, _key(folder), now, now)
+            self._db.execute("INSERT INTO heads VALUES (?, 'main', 0)", thread)
+            self._db.execute("INSERT INTO leases VALUES (?, 0, '', 0, 0)", thread)
+            lease = self._leases.acquire(thread)
+        assert lease is not None
+        return lease
+
+    def recent(self, folder: Path, limit: int, having: type[Event] | None = None) -> list[str]:
+        """A folder's threads, the last used first; `having` keeps those with such an event."""
+        condition = "AND EXISTS (SELECT 1 FROM events WHERE thread = threads.id AND kind = ?)" if having else ""
+        sql = f"SELECT id FROM threads WHERE folder = ? {condition} ORDER BY used_at DESC LIMIT ?"
+        return [row[0] for row in self._db.query(sql, _key(folder), *([kind_of(having)] if having else []), limit)]
+
+    def starting_with(self, prefix: str) -> dict[str, Path]:
+        """The folder of each thread whose id begins so."""
+        rows = self._db.query("SELECT id, folder FROM threads WHERE substr(id, 1, ?) = ?", len(prefix), prefix)
+        return {thread: Path(folder) for thread, folder in rows}
+
+    def append(self, lease: Lease, events: Sequence[Event]) -> list[Entry]:
+        """Add events below the current head, all or none."""
+        thread, now = lease.thread, time.time()
+        with self._db.transaction():
+            self._leases.renew(lease)
+            [(parent,)] = self._db.query(_HEAD, thread)
+            entries = [Entry(seq, now, event) for seq, event in enumerate(events, self.last_seq(thread) + 1)]
+            for entry in entries:
+                kind, body = kind_of(type(entry.event)), msgspec.json.encode(entry.event).decode()
+                self._db.execute(
+                    "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", thread, entry.seq, parent, kind, now, body
+                )
+                parent = entry.seq
+            self._db.execute(
+                "UPDATE heads SET seq = ? WHERE thread = ? AND name = (SELECT head FROM threads WHERE id = ?)",
+                *(parent, thread, thread),
+            )
+            if any(isinstance(event, RunStarted | RunEnded) for event in events):
+                self._db.execute("UPDATE threads SET used_at = ? WHERE id = ?", now, thread)
+        return entries
+
+    def move_head(self, lease: Lease, name: str, seq: int) -> None:
+        """Point a head, new or not, at an event, and make it the current one."""
+        with self._db.transaction():
+            self._leases.renew(lease)
+            if not 0 <= seq <= self.last_seq(lease.thread):
+                raise PalError(f"The thread has no event {seq}.")
+            self._db.execute(
+                "INSERT INTO heads VALUES (?, ?, ?) ON CONFLICT (thread, name) DO UPDATE SET seq = excluded.seq",
+                *(lease.thread, name, seq),
+            )
+            self._db.execute("UPDATE threads SET head = ? WHERE id = ?", name, lease.thread)
+
+    def history(self, thread: str, only: Sequence[type[Event]] = ()) -> list[Event]:
+        """The events from the root to the current head."""
+        condition = f"AND kind IN ({', '.join('?' * len(only))})" if only else ""
+        rows = self._db.query(
+            f"""WITH RECURSIVE line (seq) AS (
+                    {_HEAD}
+                    UNION ALL SELECT parent FROM events JOIN line ON events.seq = line.seq WHERE thread = ?
+                )
+                SELECT seq, created_at, body FROM events
+                WHERE thread = ? AND seq IN (SELECT seq FROM line) {condition} ORDER BY seq""",
+            *(thread, thread, thread, *map(kind_of, only)),
+        )
+        return [_entry(row).event for row in rows]
+
+    def since(self, thread: str, seq: int) -> list[Entry]:
+        """Everything written after `seq`: how other processes follow a thread."""
+        sql = "SELECT seq, created_at, body FROM events WHERE thread = ? AND seq > ? ORDER BY seq"
+        return [_entry(row) for row in self._db.query(sql, thread, seq)]
+
+    def last_seq(self, thread: str) -> int:
+        return int(self._db.query("SELECT COALESCE(MAX(seq), 0) FROM events WHERE thread = ?", thread)[0][0])
+
+
+def _key(folder: Path) -> str:
+    return valid_unicode(os.fspath(folder))
+
+
+def _entry(row: Row) -> Entry:
+    seq, at, body = row
+    try:
+        return Entry(seq, at, _DECODER.decode(body))
+    except msgspec.DecodeError as error:
+        raise PalError(f"Stored event {seq} cannot be read ({error}). If a newer Pal wrote it, upgrade.") from error

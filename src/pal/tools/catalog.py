@@ -1,0 +1,110 @@
+"""Every tool by name, and the fixed pair through which a model finds and calls those that its prefix leaves out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from pal.base.errors import PalError
+from pal.base.messages import ToolCall
+from pal.base.registry import Registry
+from pal.base.text import shorten
+from pal.index.words import words_in
+from pal.tools.tool import Tool, ToolContext, ToolResult
+
+TOOLS: Registry[Tool[Any]] = Registry(
+    "pal.tools",
+    {
+        "search": "pal.tools.finding:SEARCH",
+        "grep": "pal.tools.finding:GREP",
+        "list_files": "pal.tools.finding:LIST_FILES",
+        "read": "pal.tools.reading:READ",
+        "edit": "pal.tools.editing:EDIT",
+        "write": "pal.tools.editing:WRITE",
+        "delete": "pal.tools.editing:DELETE",
+        "rename": "pal.tools.editing:RENAME",
+        "rewrite": "pal.tools.editing:REWRITE",
+        "run": "pal.tools.commands:RUN",
+        "find_tools": "pal.tools.catalog:FIND_TOOLS",
+        "use_tool": "pal.tools.catalog:USE_TOOL",
+    },
+)
+FIXED_PAIR = ("find_tools", "use_tool")
+_NOT_LISTED = {*FIXED_PAIR, "rewrite"}
+_MOST_DESCRIBED = 5
+
+
+@dataclass(frozen=True)
+class BoundCall:
+    tool: Tool[Any]
+    args: Struct
+
+    @property
+    def title(self) -> str:
+        """The tool and its first argument, for the screen."""
+        return shorten(" ".join([self.tool.name, *map(str, msgspec.structs.astuple(self.args)[:1])]), 120)
+
+    @property
+    def in_full(self) -> str:
+        """Every argument, uncut: what a person is asked to approve."""
+        given = {name: value for name, value in msgspec.to_builtins(self.args).items() if value is not None}
+        if len(given) == 1 and isinstance(only := next(iter(given.values())), str):
+            return f"{self.tool.name}: {only}"
+        return f"{self.tool.name}: {msgspec.json.encode(given).decode()}"
+
+
+def bind(call: ToolCall) -> BoundCall:
+    """The tool that a call really runs. `use_tool` is unwrapped here, so that the gate judges what is inside."""
+    if call.name not in TOOLS:
+        raise PalError(f"There is no tool named {shorten(call.name, 60)}. Use a listed one, or look with find_tools.")
+    tool = TOOLS[call.name]
+    args = tool.parse(call.arguments)
+    if isinstance(args, UseTool) and args.name != "use_tool":
+        return bind(ToolCall(call.id, args.name, msgspec.json.encode(args.arguments).decode()))
+    return BoundCall(tool, args)
+
+
+class FindTools(Struct):
+    query: str
+
+
+class UseTool(Struct):
+    name: str
+    arguments: dict[str, Any] = {}
+
+
+def _find_tools(args: FindTools, context: ToolContext) -> ToolResult:
+    tools, broken = [], []
+    for name in TOOLS.names():
+        try:
+            if name not in _NOT_LISTED and TOOLS[name].effect in context.effects:
+                tools.append(TOOLS[name])
+        except PalError as error:
+            broken.append(str(error))
+    wanted = set(words_in(args.query))
+    scores = {
+        tool.name: 3 * len(wanted.intersection(words_in(tool.name)))
+        + len(wanted.intersection(words_in(tool.description)))
+        for tool in tools
+    }
+    best = sorted((tool for tool in tools if scores[tool.name]), key=lambda tool: -scores[tool.name])[:_MOST_DESCRIBED]
+    lines = [msgspec.json.encode(tool.spec).decode() for tool in best]
+    return ToolResult("\n".join(lines) or f"None matches. There are: {', '.join(scores)}.", summary=" ".join(broken))
+
+
+def _use_itself(args: UseTool, context: ToolContext) -> ToolResult:
+    raise PalError("use_tool cannot call itself. Name another tool.")
+
+
+FIND_TOOLS = Tool(
+    "find_tools",
+    "Find more tools (grep, list files, delete, rename and others) by keywords.",
+    FindTools,
+    _find_tools,
+    effect="read",
+    repeatable=True,
+)
+USE_TOOL = Tool(
+    "use_tool", "Call a tool that find_tools returned.", UseTool, _use_itself, effect="read", repeatable=True
+)

@@ -1,0 +1,160 @@
+"""Staging edits. These tools only return a change, which the engine records with their result, so they can repeat."""
+
+import re
+
+from msgspec import Struct
+
+from pal.base.errors import PalError
+from pal.base.text import TextFile, split_lines
+from pal.changes.redefine import merge_block
+from pal.changes.replace import replace_once
+from pal.changes.splice import splice
+from pal.tools.reading import existing_file
+from pal.tools.tool import Tool, ToolContext, ToolResult
+
+_MOST_UNSEEN_LINES_DROPPED = 20
+_ELISION = re.compile(
+    r"^\W*(\.\.\.|…)\W*(rest|existing|remaining|unchanged|other|same)\b"
+    r"|^\W+((the )?rest|remaining|existing|everything else)\b.{0,40}\b(unchanged|same|omitted|as before|here)\W*$"
+    r"|^\W+rest of (the )?(file|code|class|function)\W*$",
+    re.IGNORECASE,
+)
+
+
+class Edit(Struct):
+    path: str
+    old: str
+    new: str
+
+
+class Write(Struct):
+    path: str
+    content: str
+
+
+class Delete(Struct):
+    path: str
+
+
+class Rename(Struct):
+    path: str
+    to: str
+
+
+class Rewrite(Struct):
+    path: str
+    blocks: list[str]
+
+
+def _stage_text(path: str, file: TextFile, text: str, context: ToolContext, *, ends_turn: bool = False) -> ToolResult:
+    if text == file.text:
+        raise PalError(f"That leaves {path} as it is.")
+    if len(text) < len(file.text):
+        for line in set(split_lines(text)) - set(split_lines(file.text)):
+            if _ELISION.search(line[:200]):
+                raise PalError(f"`{line.strip()}` would replace real code. Write every line out.")
+    change = context.workspace.change(path, splice(file, text, path))
+    return ToolResult(f"Staged {change.path}.", changes=[change], ends_turn=ends_turn)
+
+
+def _edit(args: Edit, context: ToolContext) -> ToolResult:
+    file = existing_file(args.path, context)
+    old, new = (text.replace("\r\n", "\n") for text in (args.old, args.new))
+    return _stage_text(args.path, file, replace_once(file.text, old, new, args.path), context)
+
+
+def _write(args: Write, context: ToolContext) -> ToolResult:
+    file = context.workspace.file(args.path)
+    if file is None:
+        change = context.workspace.change(args.path, args.content.encode())
+        return ToolResult(f"Staged the new file {change.path}.", changes=[change])
+    content = args.content.replace("\r\n", "\n")
+    if not content.strip() and file.text.strip():
+        raise PalError(f"That would empty {args.path}. To remove it, use the delete tool.")
+    dropped = {line.strip() for line in split_lines(file.text)} - {line.strip() for line in split_lines(content)}
+    if sum(not context.is_held(line) for line in dropped) > _MOST_UNSEEN_LINES_DROPPED:
+        raise PalError(f"That would drop parts of {args.path} that you have not seen. Use edit, or read it all first.")
+    return _stage_text(args.path, file, content, context)
+
+
+def _content(path: str, context: ToolContext) -> bytes:
+    """What is deleted or moved is the name itself, and Pal follows links, so a link would lose its target."""
+    if (context.workspace.root / path).is_symlink():
+        raise PalError(f"{path} is a link. Pal deletes and renames only regular files.")
+    if (data := context.workspace.content(path)) is None:
+        raise PalError(f"{path} does not exist.")
+    return data
+
+
+def _delete(args: Delete, context: ToolContext) -> ToolResult:
+    _content(args.path, context)
+    return ToolResult(f"Staged deleting {args.path}.", changes=[context.workspace.change(args.path, None)])
+
+
+def _rename(args: Rename, context: ToolContext) -> ToolResult:
+    workspace, data = context.workspace, _content(args.path, context)
+    if workspace.content(args.to) is not None:
+        raise PalError(f"{args.to} already exists.")
+    changes = [workspace.change(args.to, data, workspace.mode(args.path)), workspace.change(args.path, None)]
+    return ToolResult(f"Staged renaming {args.path} to {args.to}.", changes=changes)
+
+
+def _rewrite(args: Rewrite, context: ToolContext) -> ToolResult:
+    """The first usable block counts: small models often quote the old code, or add an example."""
+    file = context.workspace.file(args.path) or TextFile("")
+    faults = []
+    for block in filter(str.strip, args.blocks):
+        try:
+            merged = merge_block(args.path, file.text, block.replace("\r\n", "\n"), context.request)
+            return _stage_text(args.path, file, merged, context, ends_turn=True)
+        except PalError as error:
+            faults.append(str(error))
+    fault = faults[0] if faults else "There is no complete code block."
+    raise PalError(f"{fault} Reply with only the complete corrected code, in one code block.")
+
+
+EDIT = Tool(
+    "edit",
+    "Stage replacing `old`, which must occur exactly once in the file, with `new`.",
+    Edit,
+    _edit,
+    effect="stage",
+    repeatable=True,
+    paths=lambda args: [args.path],
+)
+WRITE = Tool(
+    "write",
+    "Stage a new file, or the complete new content of one.",
+    Write,
+    _write,
+    effect="stage",
+    repeatable=True,
+    paths=lambda args: [args.path],
+)
+DELETE = Tool(
+    "delete",
+    "Stage deleting (removing) a file.",
+    Delete,
+    _delete,
+    effect="stage",
+    repeatable=True,
+    paths=lambda args: [args.path],
+)
+RENAME = Tool(
+    "rename",
+    "Stage renaming or moving a file.",
+    Rename,
+    _rename,
+    effect="stage",
+    repeatable=True,
+    paths=lambda args: [args.path, args.to],
+)
+REWRITE = Tool(
+    "rewrite",
+    "Stage a code block as the whole file, or in place of the definitions that it names.",
+    Rewrite,
+    _rewrite,
+    effect="stage",
+    repeatable=True,
+    paths=lambda args: [args.path],
+)

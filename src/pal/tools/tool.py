@@ -1,0 +1,77 @@
+"""What a tool is. Built-in ones and plug-ins are made the same way."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from pal.base.errors import PalError
+from pal.base.messages import ToolSpec
+from pal.base.settings import Settings
+from pal.changes.workspace import Workspace
+from pal.index.index import Index
+from pal.store.events import FileChange
+
+Args = TypeVar("Args", bound=msgspec.Struct)
+# What the gate judges a tool by. Reads run in parallel; the others one at a time, in the model's order.
+Effect = Literal["read", "stage", "execute"]
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    workspace: Workspace
+    index: Index
+    settings: Settings
+    output_tokens: int  # Longer output is cut, so a tool that can page its own stays below this.
+    request: str  # The user's latest message.
+    is_held: Callable[[str], bool]  # Whether the model already has this text.
+    effects: frozenset[Effect]  # What the agent may do.
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str  # For the model.
+    summary: str = ""  # For the screen.
+    changes: Sequence[FileChange] = ()
+    shown: Sequence[str] = ()  # Files that it quotes, whose folders may have rules.
+    ends_turn: bool = False
+
+
+@dataclass(frozen=True)
+class Tool(Generic[Args]):
+    """`run` raises PalError to tell the model what went wrong. A plain function runs in a worker thread."""
+
+    name: str
+    description: str
+    args: type[Args]
+    run: Callable[[Args, ToolContext], ToolResult | Awaitable[ToolResult]]
+    effect: Effect
+    repeatable: bool = False  # Safe to run again when a crash left its outcome unknown.
+    paths: Callable[[Args], Sequence[str]] = lambda args: ()  # The project files that it touches, for the gate.
+
+    @property
+    def spec(self) -> ToolSpec:
+        definitions = msgspec.json.schema(self.args)["$defs"]
+        schema = definitions.pop(self.args.__name__)
+        properties = {name: _lean(field) for name, field in schema["properties"].items()}
+        parameters = {"type": "object", "properties": properties, "required": schema["required"]}
+        return ToolSpec(self.name, self.description, parameters | ({"$defs": definitions} if definitions else {}))
+
+    def parse(self, arguments: str) -> Args:
+        try:
+            return msgspec.json.decode(arguments.strip() or "{}", type=self.args, strict=False)
+        except msgspec.ValidationError as error:
+            expected = ", ".join(self.args.__struct_fields__)
+            raise PalError(f"Bad arguments for {self.name}({expected}): {error}.") from error
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise PalError(
+                "The arguments are cut off or not valid JSON, so nothing was done. Call it again."
+            ) from error
+
+
+def _lean(field: dict[str, Any]) -> dict[str, Any]:
+    """An optional argument is just left out of `required`: null and defaults cost tokens, and trip some servers."""
+    choices = [choice for choice in field.get("anyOf", []) if choice != {"type": "null"}]
+    lean = {key: value for key, value in field.items() if key != "default" and (key != "anyOf" or len(choices) > 1)}
+    return lean | choices[0] if len(choices) == 1 else lean
