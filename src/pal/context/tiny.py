@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import textwrap
 
 from pal.base.errors import PalError, UsageError
 from pal.base.secrets import is_secret_file
@@ -12,7 +13,7 @@ from pal.context.prefix import prompt
 from pal.index.index import Index
 from pal.index.languages import language_of
 from pal.index.postings import kind_of
-from pal.index.symbols import definitions
+from pal.index.symbols import Definition, definitions
 from pal.index.words import parse_question, words_in
 from pal.store.events import Source
 from pal.store.inbox import Say
@@ -26,16 +27,16 @@ def rewrite_prompt(say: Say, task: str, workspace: Workspace, index: Index, budg
         raise UsageError(str(error)) from error
     if file is None or not file.text.strip():
         return Source(path, 1, 1), prompt("tiny_create").format(task=task, path=path)
-    lines, whole = split_lines(file.text), estimate_tokens(file.text) <= budget
-    start, end = (1, len(lines)) if whole else _choose_function(path, file.text, say.text)
-    code, language = "".join(lines[start - 1 : end]).rstrip("\n"), language_of(path)
+    lines = split_lines(file.text)
+    function = _choose_function(path, file.text, say.text, is_short=estimate_tokens(file.text) <= budget)
+    start, end = (function.start, function.end) if function else (1, len(lines))
+    code, language = textwrap.dedent("".join(lines[start - 1 : end])).rstrip("\n"), language_of(path)
     return Source(path, start, end), prompt("tiny_rewrite").format(
-        path=path,
         fence="`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))]),
         language=language.name if language else "",
         code=code,
         task=task,
-        part="file" if whole else "function",
+        part="new function" if function else "whole new file",
     )
 
 
@@ -56,20 +57,20 @@ def _choose_file(say: Say, workspace: Workspace, index: Index) -> str:
     return path
 
 
-def _choose_function(path: str, text: str, task: str) -> tuple[int, int]:
+def _choose_function(path: str, text: str, task: str, *, is_short: bool) -> Definition | None:
+    """None means the whole file. Shown more than one function, these models tend to copy all, or to change all."""
     question, lines = parse_question(task), split_lines(text)
     names = question.code_names | question.plain_names
-    scored = [
-        (
-            5 * (found.short_name.lower() in names)
-            + 2 * len(question.words.keys() & words_in(found.name))
-            + len(question.words.keys() & words_in("".join(lines[found.start - 1 : found.end]))),
-            found,
-        )
-        for found in definitions(path, text)
-        if not found.is_container
-    ]
-    score, best = max(scored, key=lambda pair: pair[0], default=(0, None))
-    if not score or best is None:
+    functions = [found for found in definitions(path, text) if not found.is_container]
+    named = [found for found in functions if found.short_name.lower() in names]
+    if is_short:
+        return named[0] if len(named) == 1 else None
+
+    def relevance(found: Definition) -> int:
+        body = "".join(lines[found.start - 1 : found.end])
+        return sum(len(question.words.keys() & words_in(part)) for part in (found.name, found.short_name, body))
+
+    best = max(named or functions, key=relevance, default=None)
+    if best is None or not relevance(best):
         raise UsageError(f"{path} is too long for a model this small to rewrite whole. Name the function to change.")
-    return best.start, best.end
+    return best

@@ -19,11 +19,12 @@ from pal.store.events import ModelCalled, ModelReplied, RunEnded, RunStarted, Ru
 from pal.store.inbox import Cancel, Say
 
 
-async def drive(run: Run) -> RunStatus:
+async def drive(run: Run, say: Say | None) -> RunStatus:
     """Advance until the turn is done, paused, cancelled or failed, and record which."""
     thread = run.thread
     stale_cancels = [item_id for item_id, item in thread.inbox().items() if isinstance(item, Cancel)]
-    thread.record(RunStarted(run.agent.name, run.model.name, run.autonomy), taking=stale_cancels)
+    # The message is stored before any slow work, such as a first index, so that a kill cannot lose it.
+    thread.record(RunStarted(run.agent.name, run.model.name, run.autonomy), taking=stale_cancels, posting=say)
     work = asyncio.create_task(_advance(run))
     watcher = asyncio.create_task(_cancel_on_request(run, work))
     try:

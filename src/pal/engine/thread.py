@@ -40,13 +40,15 @@ class HeldThread:
     def inbox(self) -> dict[str, Item]:
         return self._project.store.inbox.waiting(self.id)
 
-    def record(self, *events: Event, taking: Iterable[str] = ()) -> None:
-        """Store events and take the inbox items that caused them, all or none. Only then is anyone told."""
+    def record(self, *events: Event, taking: Iterable[str] = (), posting: Item | None = None) -> None:
+        """Store events together with their effect on the inbox, all or none. Only then is anyone told."""
         store = self._project.store
         with store.db.transaction():
             entries = store.threads.append(self._lease, events)
             for item_id in taking:
                 store.inbox.take(self.id, item_id)
+            if posting:
+                store.inbox.post(self.id, posting)
         self.events += events
         for event in events:
             self.ledger.add(event)

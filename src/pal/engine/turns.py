@@ -72,9 +72,7 @@ async def ask(project: Project, turn: Turn) -> Outcome:
 async def run_turn(run: Run, say: Say | None = None) -> Outcome:
     project, thread = run.project, run.thread
     start = len(thread.events)
-    if say:  # Stored before any slow work, such as a first index, so that a kill cannot lose it.
-        project.store.inbox.post(thread.id, say)
-    status = await drive(run)
+    status = await drive(run, say)
     replies = [event for event in thread.events[start:] if isinstance(event, ModelReplied)]
     last = latest(after_latest(thread.conversation, UserMessage), ModelReplied)
     if status == "done" and not replies and last:
@@ -107,7 +105,7 @@ async def cancel(project: Project) -> bool:
 
 
 def _current_plan(project: Project) -> str:
-    if threads := project.store.threads.recent(project.folder, limit=1):
+    if threads := project.store.threads.recent(project.folder, limit=1, having=RunStarted):
         return threads[0]
     raise UsageError("This folder has no conversation yet. Start one with `pal ask MESSAGE`.")
 

@@ -10,6 +10,7 @@ from pal.models.text_dialect import as_text
 
 _FENCE = re.compile(r"^ {0,3}(`{3,})[ \t]*([^`\n]*)$", re.MULTILINE)
 _TEMPERATURE = 0.2
+_RETRY_TEMPERATURE = 0.7  # A cooler model repeats the reply that was just refused.
 _SPARE_OUTPUT_TOKENS = 400
 
 
@@ -18,8 +19,9 @@ def as_whole(request: Request) -> Request:
     messages: list[Message] = [Prompt(m.text) if isinstance(m, ToolOutput) else m for m in request.messages]
     longest = max((estimate_tokens(m.text) for m in messages if isinstance(m, Prompt)), default=0)
     limit = _SPARE_OUTPUT_TOKENS + (2 * longest if request.rewrite_target else 0)
+    temperature = _RETRY_TEMPERATURE if isinstance(request.messages[-1], ToolOutput) else _TEMPERATURE
     return as_text(
-        msgspec.structs.replace(request, tools=[], messages=messages, max_output=limit, temperature=_TEMPERATURE)
+        msgspec.structs.replace(request, tools=[], messages=messages, max_output=limit, temperature=temperature)
     )
 
 

@@ -110,7 +110,7 @@ def _rewrite(args: Rewrite, context: ToolContext) -> ToolResult:
         except PalError as error:
             faults.append(str(error))
     fault = faults[0] if faults else "There is no complete code block."
-    raise PalError(f"{fault} Reply with only the complete corrected code, in one code block.")
+    raise PalError(f"{fault} Say what must change, then write the corrected code in a code block.")
 
 
 EDIT = Tool(

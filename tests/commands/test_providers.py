@@ -1,0 +1,313 @@
+"""Finding a model, and talking to it over each wire protocol and dialect."""
+
+import json
+
+import pytest
+
+from support.driver import FIXED_STATS, STATS
+from support.model_server import Raw, call, delta, events
+
+FIX = call("edit", path="stats.py", old="(len(values) + 1)", new="len(values)")
+
+
+def tagged(step):
+    return f'<tool_call>{{"name": "{step[0]}", "arguments": {step[1]}}}</tool_call>'
+
+
+def refusal(status, message, **headers):
+    return Raw(json.dumps({"error": {"message": message}}), status, headers)
+
+
+class TestChoosing:
+    def test_with_no_model_ask_prints_excerpts(self, pal):
+        result = pal("ask", "what does mean do?")
+
+        assert result.out == f"stats.py:1-6\n{STATS}"
+        [line] = result.err.splitlines()
+        assert "OPENAI_API_KEY" in line
+        assert "Ollama" in line
+        assert pal("ask", "--json", "mean").events[-1]["answer"].startswith("stats.py:1-6")
+
+    @pytest.mark.parametrize("flag", ["--plan", "--build"])
+    def test_with_no_model_plan_and_build_exit_2(self, pal, flag):
+        assert "needs a model" in pal("ask", flag, "fix mean", code=2).error
+
+    def test_a_key_in_the_environment_is_found_used_and_never_stored(self, pal, server):
+        pal("ask", "hi", GROQ_API_KEY="dummy-groq-key", PAL__ENDPOINTS__GROQ=f"{server.url}/v1")
+
+        assert server.requests[0].headers["Authorization"] == "Bearer dummy-groq-key"
+        assert not any(b"dummy-groq-key" in path.read_bytes() for path in pal.home.rglob("*") if path.is_file())
+
+    @pytest.mark.parametrize(
+        ("variable", "suffix", "path"),
+        [
+            ("OLLAMA_HOST", "", "/api/chat"),
+            ("PAL__ENDPOINTS__LMSTUDIO", "/v1", "/v1/chat/completions"),
+            ("PAL_CUSTOM_BASE_URL", "/v1/", "/v1/chat/completions"),
+        ],
+    )
+    def test_a_running_server_is_found(self, pal, server, variable, suffix, path):
+        server.models = ["nomic-embed-text", "chatty"]
+
+        pal("ask", "hi", **{variable: server.url + suffix})
+
+        assert (server.requests[0].path, server.requests[0].body["model"]) == (path, "chatty")
+
+    def test_discovery_can_be_turned_off(self, pal, server):
+        assert "No model" in pal("ask", "hi", OLLAMA_HOST=server.url, PAL__MODELS__DISCOVER="no").err
+
+    @pytest.mark.parametrize("flags", [["--model", "custom:a/b:c"], ["--provider", "custom", "--model", "a/b:c"]])
+    def test_a_named_model_stays_with_its_conversation(self, pal, model, flags):
+        pal("ask", *flags, "hi")
+        pal("ask", "--continue", "hi")
+        pal("ask", "hi")
+
+        assert [request.body["model"] for request in model.requests] == ["a/b:c", "a/b:c", "mock"]
+
+    def test_loopback_bypasses_proxies(self, pal, model):
+        proxy = f"http://127.0.0.1:{pal.closed_port}"
+
+        assert pal("ask", "hi", HTTP_PROXY=proxy, ALL_PROXY=proxy).out == "ok\n"
+
+
+class TestFailures:
+    @pytest.mark.parametrize(
+        ("response", "expected"),
+        [
+            (refusal(401, "Incorrect API key: dummy-key"), "Incorrect API key: [key]. Check PAL_CUSTOM_API_KEY"),
+            (refusal(404, "The model `mock` does not exist"), "Check the model name mock"),
+            (refusal(429, "insufficient_quota"), "quota is spent"),
+            (refusal(400, "maximum context length is 8192 tokens"), "does not fit"),
+            (refusal(429, "slow down", **{"Retry-After": "900"}), "In 900 s, `pal ask --continue`"),
+            (Raw("<html>\n<h1>Welcome</h1>"), "Check PAL_CUSTOM_BASE_URL"),
+            (events(delta("stop")), "empty reply"),
+        ],
+        ids=["key", "model", "quota", "window", "long wait", "html", "empty"],
+    )
+    def test_what_retrying_cannot_help_fails_at_once_and_can_be_resumed(self, pal, model, response, expected):
+        model.will(response)
+
+        assert expected in pal("ask", "hi", code=1, PAL_CUSTOM_API_KEY="dummy-key").error
+        assert len(model.requests) == 1
+        assert pal("ask", "--continue").out == "ok\n"
+        assert model.requests[1].raw == model.requests[0].raw
+
+    @pytest.mark.parametrize(
+        "response",
+        [
+            refusal(429, "slow down", **{"Retry-After": "0"}),
+            refusal(429, "slow down", **{"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}),
+            Raw("Bad gateway", 502),
+            events({"error": {"message": "overloaded"}}),
+            Raw("data: {not json\n\n"),
+            events(delta(tool_calls=[{"index": 0, "function": {"name": FIX[0], "arguments": FIX[1]}}]), done=False),
+        ],
+        ids=["seconds", "date", "502", "error in stream", "garbage", "dropped"],
+    )
+    def test_passing_failures_are_retried_visibly(self, pal, model, response):
+        model.will(response)
+
+        result = pal("ask", "--build", "hi")
+
+        assert result.out == "ok\n"
+        assert "Try 2 of 5" in result.err
+        assert "Staged" not in result.err
+
+    def test_retries_are_bounded(self, pal, model):
+        model.will_stall()
+        model.will_stall()
+
+        result = pal("ask", "hi", code=1, PAL__MODELS__RETRIES="1", PAL__MODELS__TIMEOUT="1")
+
+        assert "sent nothing for 1 s" in result.error
+        assert len(model.requests) == 2
+
+    def test_nothing_listening(self, pal):
+        assert "ollama serve" in pal("ask", "--model", "qwen3", "hi", code=1).error
+
+    def test_a_message_survives_a_server_that_is_not_up_yet(self, pal, server):
+        pal("ask", "--model", "mock", "--build", "my long request", code=1)
+
+        pal("ask", "--continue", OLLAMA_HOST=server.url)
+
+        assert "<mode>Build" in server.requests[0].last
+        assert server.requests[0].last.endswith("my long request")
+
+    def test_an_unknown_ollama_model(self, pal, ollama):
+        assert "ollama pull qwen9" in pal("ask", "--model", "qwen9", "hi", code=1).error
+        assert "Did you mean openai:?" in pal("ask", "--model", "opnai:gpt", "hi", code=1).error
+
+
+class TestOpenAIStreams:
+    @pytest.mark.parametrize(
+        "shape",
+        [
+            lambda n: {"index": 0, "id": f"id{n}"},
+            lambda n: {"id": f"id{n}"},
+            lambda n: {"index": n},
+            lambda n: {"index": 0},
+            lambda n: {"index": n, "id": "same"},
+        ],
+        ids=["both at index 0", "no index", "no id", "index 0 and no id", "one id"],
+    )
+    def test_odd_call_deltas_are_assembled(self, pal, model, shape):
+        first, second = ({"path": "stats.py", "start": line, "end": line} for line in (1, 5))
+        opening = {"name": "read", "arguments": json.dumps(first)[:9]}
+        parts = [(0, opening), (0, {"arguments": json.dumps(first)[9:]}), (1, {"name": "read", "arguments": second})]
+        model.will(events(*(delta(tool_calls=[{**shape(n), "function": f}]) for n, f in parts), delta("stop")))
+
+        pal("ask", "hi")
+
+        *_, asked, one, two = model.requests[1].messages
+        assert [each["id"] for each in asked["tool_calls"]] == [one["tool_call_id"], two["tool_call_id"]]
+        assert one["tool_call_id"] != two["tool_call_id"]
+        assert "def mean" in one["content"]
+        assert "def spread" in two["content"]
+
+    def test_missing_usage_is_estimated_and_labelled(self, pal, model):
+        model.will(events(delta(content="a\u2028b"), delta("stop")))
+
+        result = pal("ask", "--json", "hi").events[-1]
+
+        assert result["answer"] == "a\u2028b"
+        assert result["usage"]["estimated"]
+        assert result["usage"]["input_tokens"] > 300
+
+    def test_a_server_that_ignores_streaming(self, pal, model):
+        model.will(Raw(json.dumps({"choices": [{"message": {"content": "whole"}, "finish_reason": "stop"}]}, indent=2)))
+
+        assert pal("ask", "hi").out == "whole\n"
+
+    def test_reasoning_and_signatures_go_back_to_their_own_model_only(self, pal, model):
+        signed = {
+            "id": "a",
+            "function": {"name": "list_files"},
+            "extra_content": {"google": {"thought_signature": "s1"}},
+        }
+        model.will(events(delta(reasoning_content="pondering"), delta("tool_calls", tool_calls=[signed])))
+
+        assert pal("ask", "hi").out == "ok\n"
+        pal("ask", "--continue", "more")
+        pal("ask", "--continue", "--model", "custom:other", "more")
+
+        own, other = (request.messages[2] for request in model.requests[2:])
+        assert own["reasoning_content"] == "pondering"
+        assert own["tool_calls"][0]["extra_content"] == signed["extra_content"]
+        assert "pondering" not in json.dumps(other)
+        assert "thought_signature" not in json.dumps(other)
+
+
+class TestOllama:
+    def test_native_calls_with_one_explicit_window(self, pal, ollama):
+        ollama.will(FIX, "Fixed.")
+
+        result = pal("ask", "--build", "--json", "fix mean").events[-1]
+
+        assert (result["answer"], result["usage"]["input_tokens"]) == ("Fixed.", 200)
+        first, second = ollama.requests
+        assert second.raw.startswith(first.raw[:-2])
+        assert (first.body["options"], first.body["truncate"]) == ({"num_ctx": 16384}, False)
+        assert second.messages[-2]["tool_calls"] == [{"function": {"name": "edit", "arguments": json.loads(FIX[1])}}]
+        assert second.messages[-1] == {"role": "tool", "tool_name": "edit", "content": "Staged stats.py."}
+
+    def test_the_window_can_be_set(self, pal, ollama):
+        pal("ask", "hi", PAL__MODELS__WINDOW="32768")
+
+        assert ollama.requests[0].body["options"]["num_ctx"] == 32768
+
+
+class TestTextDialect:
+    def test_a_model_without_tool_calling_gets_the_text_protocol(self, pal, ollama):
+        ollama.shown["capabilities"] = ["completion"]
+        written = f"<think>hmm</think>\nFixing.\n{tagged(FIX)}\n{tagged(call('read', path='stats.py'))}"
+        ollama.will(written, '<tool_call>{"name": "write", "arguments": {"path": "a.py", "content": "cut', "Fixed.")
+
+        result = pal("ask", "--build", "fix mean")
+
+        assert result.out == "Fixing.\nFixed.\n"
+        first, second, third = ollama.requests
+        assert "tools" not in first.body
+        assert "- edit(path, old, new):" in first.system
+        assert [message["role"] for message in second.messages] == ["system", "user", "assistant", "user"]
+        assert second.messages[2]["content"] == written
+        assert "sum(values) / len(values)" in second.last
+        assert "cut off" in third.last
+        assert third.raw.startswith(second.raw[:-2])
+        pal("apply", "--yes")
+        assert pal.read("stats.py") == FIXED_STATS
+        assert not (pal.folder / "a.py").exists()
+
+    def test_a_server_that_refuses_tools_gets_it_from_then_on(self, pal, model):
+        model.will(refusal(400, "smol does not support tools"), tagged(FIX), "Fixed.")
+
+        assert "Staged: stats.py" in pal("ask", "--build", "fix mean").err
+        pal("ask", "--continue", "thanks")
+
+        assert ["tools" in request.body for request in model.requests] == [True, False, False, False]
+
+    @pytest.mark.parametrize("form", ["<tool_call>{}</tool_call>", "{}", "```json\n{}\n```"])
+    def test_a_native_model_that_writes_its_call_as_text(self, pal, model, form):
+        model.will(form.format('{"name": "read", "arguments": {"path": "stats.py"}}'), "Read it.")
+
+        assert pal("ask", "hi").out == "Read it.\n"
+        assert "def mean" in model.requests[1].tool_results[0]
+
+    @pytest.mark.parametrize("text", ['{"name": "Ada"}', "Qwen writes <tool_call> tags, and a < b."])
+    def test_an_answer_that_only_resembles_a_call_is_shown_whole(self, pal, model, text):
+        model.will(text)
+
+        assert pal("ask", "hi").out == text + "\n"
+
+
+class TestWholeDialect:
+    @pytest.fixture(autouse=True)
+    def tiny(self, ollama):
+        ollama.shown["details"]["parameter_size"] = "1.7B"
+
+    def test_one_short_request_fixes_a_file(self, pal, ollama):
+        pal.write("test_stats.py", "def test_mean():\n    assert mean([2, 4]) == 3\n")
+        ollama.will(f"Here:\n```python\n{FIXED_STATS}```\nEnjoy!")
+
+        pal("ask", "--build", "test_mean in test_stats.py fails; fix mean")
+
+        [request] = ollama.requests
+        assert "tools" not in request.body
+        assert len(request.text) < 500
+        pal("apply", "--yes")
+        assert pal.read("stats.py") == FIXED_STATS
+
+    def test_in_a_long_file_it_sees_and_replaces_one_function(self, pal, ollama):
+        others = "".join(f"    def other_{n}(self):\r\n        return {n}\r\n\r\n" for n in range(100))
+        source = f"class Shop:\r\n{others}    def tax(self):\r\n        return 0\r\n"
+        pal.write("shop.py", source)
+        ollama.will("```python\ndef tax(self):\n    return 19\n\nprint('demo')\n```")
+
+        pal("ask", "--build", "--autonomy", "full", "make tax return 19")
+
+        assert "other_1" not in ollama.requests[0].text
+        assert pal.read("shop.py") == source.removesuffix("0\r\n") + "19\r\n"
+
+    def test_it_can_create_a_named_file(self, pal, ollama):
+        ollama.will("```python\nprint('hi')\n```")
+
+        pal("ask", "--build", "--autonomy", "full", "create hello.py, which prints hi")
+
+        assert pal.read("hello.py") == "print('hi')\n"
+
+    def test_three_useless_replies_stage_nothing(self, pal, ollama):
+        ollama.will("No idea.", "```python\ndef mean(values:\n```", "```python\ndef mean(values):\n    return")
+
+        assert "no usable edit in 3 tries" in pal("ask", "--build", "fix mean", code=1).error
+        assert pal("diff").out == ""
+
+    def test_ask_stages_nothing_whatever_the_reply(self, pal, ollama):
+        ollama.will(f"```python\n{FIXED_STATS}```")
+
+        pal("ask", "how would you fix mean?")
+
+        assert pal("diff").out == ""
+
+    def test_with_no_file_to_edit_it_says_so(self, pal, ollama):
+        (pal.folder / "stats.py").unlink()
+
+        assert "@src/app.py" in pal("ask", "--build", "make it better", code=2).error

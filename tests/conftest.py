@@ -1,0 +1,50 @@
+import os
+
+import pytest
+
+from support.driver import STATS, Driver
+from support.model_server import ModelServer
+
+
+@pytest.fixture(autouse=True)
+def scratch_environment(tmp_path, monkeypatch):
+    """Code that runs inside the test process sees no real home, settings or keys either."""
+    for name in list(os.environ):
+        if name.startswith(("PAL_", "OLLAMA_", "OPENAI_", "XDG_")) or name.endswith("_API_KEY"):
+            monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+
+
+@pytest.fixture
+def pal(tmp_path):
+    """The `pal` command, in a project that holds stats.py."""
+    driver = Driver(tmp_path.resolve())
+    driver.write("stats.py", STATS)
+    yield driver
+    for process in driver.started:
+        process.kill()
+        process.wait()
+    assert not driver.trespasses.exists(), f"Pal tried to reach {driver.trespasses.read_text()}"
+
+
+@pytest.fixture
+def server(pal):
+    """A scripted server that Pal may reach, but has not been told of."""
+    with ModelServer() as scripted:
+        pal.allow(scripted.port)
+        yield scripted
+
+
+@pytest.fixture
+def model(pal, server):
+    """The scripted server as Pal's main model, over OpenAI's protocol."""
+    pal.env |= {"PAL_CUSTOM_BASE_URL": f"{server.url}/v1", "PAL__MODELS__MAIN": "custom:mock"}
+    return server
+
+
+@pytest.fixture
+def ollama(pal, server):
+    """The scripted server as Pal's main model, over Ollama's protocol."""
+    pal.env |= {"OLLAMA_HOST": f"127.0.0.1:{server.port}", "PAL__MODELS__MAIN": "ollama:mock"}
+    return server

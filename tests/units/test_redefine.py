@@ -1,0 +1,71 @@
+"""What becomes of a small model's code block."""
+
+import pytest
+
+from pal.base.errors import PalError
+from pal.changes.redefine import merge_block
+
+FILE = '''"""Helpers."""
+import re
+
+LIMIT = 3
+
+
+# Keeps x in range.
+def clamp(x):
+    return min(x, LIMIT)
+
+
+class Box:
+    @property
+    def size(self):
+        return 1
+
+    def name(self):
+        return "box"
+'''
+
+
+@pytest.mark.parametrize(
+    ("block", "expected"),
+    [
+        (FILE.replace("LIMIT = 3", "LIMIT = 4"), FILE.replace("LIMIT = 3", "LIMIT = 4")),
+        (FILE.replace("min(", "max(") + "\nprint(clamp(5))\n", FILE.replace("min(", "max(")),
+        ("def clamp(x):\n    return max(x, LIMIT)\n\nprint(clamp(1))", FILE.replace("min(", "max(")),
+        ("def size(self):\n    return 2", FILE.replace("return 1", "return 2")),
+        ("class Box:\n    def size(self):\n        return 2", FILE.replace("return 1", "return 2")),
+        ("class Box:\n    def age(self):\n        return 0", FILE + "\n    def age(self):\n        return 0\n"),
+        (
+            "import os\nimport math\n\ndef root(x):\n    return math.sqrt(x)",
+            FILE.replace("import re", "import math\nimport re") + "\n\ndef root(x):\n    return math.sqrt(x)\n",
+        ),
+    ],
+    ids=["whole file", "with a demo", "function", "bare method", "part of a class", "new method", "new function"],
+)
+def test_merges(block, expected):
+    assert merge_block("helpers.py", FILE, block, "change it") == expected
+
+
+@pytest.mark.parametrize(
+    ("block", "why"),
+    [
+        (FILE, "changes nothing"),
+        ("helpers.py", "fragment"),
+        ("print(clamp(2))", "fragment"),
+        ("def slug(s):\n    return (s", "syntax error|fragment"),
+        ("def slug(s):\n    return urllib.quote(s)", "urllib is not defined"),
+        ("def slug(s): ...\ndef slug(s): ...", "more than once"),
+        ("def clamp(x):\n    return 0", r"lacks slug\(\)"),
+    ],
+)
+def test_refusals(block, why):
+    with pytest.raises(PalError, match=why):
+        merge_block("helpers.py", FILE, block, "add slug(text)")
+
+
+def test_a_file_with_no_definitions_is_not_replaced_by_a_scrap():
+    text = "".join(f"key_{n}: {n}\n" for n in range(10))
+
+    assert merge_block("a.yaml", text, text.replace(": 3", ": 4"), "") == text.replace(": 3", ": 4")
+    with pytest.raises(PalError, match="fragment"):
+        merge_block("a.yaml", text, "key_3: 4", "")
