@@ -55,12 +55,15 @@ def test_merges(block, expected):
         ("def slug(s):\n    return (s", "syntax error|fragment"),
         ("def slug(s):\n    return urllib.quote(s)", "urllib is not defined"),
         ("def slug(s): ...\ndef slug(s): ...", "more than once"),
-        ("def clamp(x):\n    return 0", r"lacks slug\(\)"),
+        ("def clamp(x):\n    return 0", "lacks slug"),
+        ("from functools import slugify\ndef slug(s):\n    return slugify(s)", "functools.slugify is not defined"),
+        (FILE.replace("import re", "import re\nimport unused"), "changes nothing"),
     ],
 )
-def test_refusals(block, why):
+@pytest.mark.parametrize("request_text", ["add slug(text)", "Add a slug function", "a helper named slug"])
+def test_refusals(block, why, request_text):
     with pytest.raises(PalError, match=why):
-        merge_block("helpers.py", FILE, block, "add slug(text)")
+        merge_block("helpers.py", FILE, block, request_text)
 
 
 def test_a_file_with_no_definitions_is_not_replaced_by_a_scrap():

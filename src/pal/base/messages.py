@@ -71,3 +71,4 @@ class Request(Struct, frozen=True):
     rewrite_target: str | None = None  # The file that a code block replaces, in the whole dialect.
     max_output: int | None = None
     temperature: float | None = None
+    repeat_penalty: float | None = None  # For servers that apply one by default.

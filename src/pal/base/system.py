@@ -45,6 +45,10 @@ if sys.platform == "win32":
     def copy_owner(source: os.stat_result, target: Path) -> None:
         """A new file inherits its folder's access list."""
 
+    def is_open_to_others(folder: Path) -> bool:
+        """Access lists decide here, and a user's profile is private by default."""
+        return False
+
 else:
     SHELL = "POSIX shell"
 
@@ -88,6 +92,9 @@ else:
     def copy_owner(source: os.stat_result, target: Path) -> None:
         with contextlib.suppress(PermissionError):
             os.chown(target, source.st_uid, source.st_gid)
+
+    def is_open_to_others(folder: Path) -> bool:
+        return bool(folder.stat().st_mode & 0o077)
 
 
 def interrupt_on_termination() -> None:

@@ -3,6 +3,7 @@
 import builtins
 import re
 import symtable
+import sys
 import textwrap
 import warnings
 from collections import Counter
@@ -12,15 +13,18 @@ from pal.base.text import indent_of, split_lines
 from pal.index.symbols import Definition, definitions, has_syntax_error
 
 _IMPORT = re.compile(r"(import |from \S+ import |#include |use |using |require\b)")
-_CALL = re.compile(r"(?<![\w.])([A-Za-z_]\w*)\(")
+# How a request names a function that it wants: `slug(`, "a slug function", "a function called slug".
+_WANTED = re.compile(
+    r"(?<![\w.])([A-Za-z_]\w*)\("
+    r"|\b[Aa]dd an? `?(?!new |helper )(\w+)`? (?:function|method)\b|\b(?:called|named) `?(\w+)"
+)
 
 
 def merge_block(path: str, text: str, block: str, request: str) -> str:
-    """The file with the block in it: as the whole file if it holds every definition, else definition by definition."""
+    """The file with the block in it, as the whole file or definition by definition."""
     block = textwrap.dedent(block).strip("\n") + "\n"
     old, new = definitions(path, text), definitions(path, block)
-    is_whole = {d.name for d in old} <= {d.name for d in new} and _keeps_the_rest(text, old, block)
-    if is_whole and (not old or len(_outside(block, new)) <= len(_outside(text, old))):
+    if _is_whole_file(text, old, block, new):
         merged = block.rstrip("\n") + (text[len(text.rstrip("\n")) :] if text else "\n")
     elif new:
         merged = _merge_definitions(text, old, block, new)
@@ -43,13 +47,18 @@ def _outside(text: str, found: list[Definition]) -> list[str]:
     return [line for line in lines if line and not _IMPORT.match(line)]
 
 
-def _keeps_the_rest(text: str, old: list[Definition], block: str) -> bool:
-    """A whole file may alter a line between the definitions, but not lose one, nor an import."""
+def _is_whole_file(text: str, old: list[Definition], block: str, new: list[Definition]) -> bool:
+    """Merging by definition is safer, so this is only for an edit to one line between them, with nothing lost."""
     if not old:
         return 2 * len(block.split()) >= len(text.split())
-    kept = {line.strip() for line in split_lines(block)}
-    imports_kept = all(line.strip() in kept for line in split_lines(text) if _IMPORT.match(line))
-    return imports_kept and sum(line not in kept for line in _outside(text, old)) <= 1
+    before, after = _outside(text, old), _outside(block, new)
+    imports = {line.strip() for line in split_lines(text) if _IMPORT.match(line)}
+    return (
+        {d.name for d in old} <= {d.name for d in new}
+        and imports <= {line.strip() for line in split_lines(block)}
+        and len(before) == len(after)
+        and sum(line not in after for line in before) == 1
+    )
 
 
 def _merge_definitions(text: str, old: list[Definition], block: str, new: list[Definition]) -> str:
@@ -123,9 +132,9 @@ def _check(path: str, before: str, after: str, request: str) -> None:
         raise PalError(f"{doubled[0]} is defined more than once.")
     if path.endswith(".py") and (faults := _python_faults(after) - _python_faults(before)):
         raise PalError(min(faults))
-    asked_for = [name for name in _CALL.findall(request) if name not in before and not hasattr(builtins, name)]
-    if missing := [name for name in asked_for if not re.search(rf"\b{name}\b", after)]:
-        raise PalError(f"That code lacks {missing[0]}().")
+    for name in map("".join, _WANTED.findall(request)):
+        if not hasattr(builtins, name) and not re.search(rf"\b{name}\b", f"{before} {after}"):
+            raise PalError(f"That code lacks {name}.")
 
 
 def _python_faults(text: str) -> set[str]:
@@ -141,4 +150,16 @@ def _python_faults(text: str) -> set[str]:
         tables += table.get_children()
         used |= {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() and symbol.is_referenced()}
     bound = {symbol.get_name() for symbol in module.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
-    return {f"{name} is not defined." for name in used - bound - set(dir(builtins)) if not name.startswith("__")}
+    undefined = {name for name in used - bound - set(dir(builtins)) if not name.startswith("__")}
+    return {f"{name} is not defined." for name in undefined | _invented_imports(text)}
+
+
+def _invented_imports(text: str) -> set[str]:
+    """Names that a standard module lacks. Only modules that are already loaded are asked, so nothing new runs."""
+    return {
+        f"{module}.{name}"
+        for module, names in re.findall(r"^from (\w+) import (\w+(?:, \w+)*)$", text, re.MULTILINE)
+        if module in sys.stdlib_module_names and module in sys.modules and not hasattr(sys.modules[module], "__path__")
+        for name in names.split(", ")
+        if not hasattr(sys.modules[module], name)
+    }

@@ -32,11 +32,12 @@ def rewrite_prompt(say: Say, task: str, workspace: Workspace, index: Index, budg
     start, end = (function.start, function.end) if function else (1, len(lines))
     code, language = textwrap.dedent("".join(lines[start - 1 : end])).rstrip("\n"), language_of(path)
     return Source(path, start, end), prompt("tiny_rewrite").format(
+        path=path,
         fence="`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))]),
         language=language.name if language else "",
         code=code,
         task=task,
-        part="new function" if function else "whole new file",
+        part="function" if function else "file",
     )
 
 

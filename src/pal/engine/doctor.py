@@ -1,6 +1,5 @@
 """Checks of the installation, each with its fix. A new area adds a function to CHECKS."""
 
-import os
 import platform
 import tempfile
 from collections.abc import Awaitable, Callable
@@ -12,6 +11,7 @@ from pal import __version__
 from pal.base.errors import PalError, did_you_mean, explain
 from pal.base.git import git
 from pal.base.home import home_folder
+from pal.base.system import is_open_to_others
 from pal.base.text import plural
 from pal.context.rules import RuleBook
 from pal.engine.project import Project
@@ -36,7 +36,7 @@ async def _install(project: Project) -> tuple[Health, str]:
 async def _home(project: Project) -> tuple[Health, str]:
     home = home_folder()
     tempfile.TemporaryFile(dir=home).close()
-    if os.name == "posix" and home.stat().st_mode & 0o077:
+    if is_open_to_others(home):
         return "warn", f"{home} is open to other users. Run `chmod 700` on it."
     return "ok", str(home)
 

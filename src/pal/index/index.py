@@ -95,17 +95,23 @@ class Index:
         return Found(files, pack(hits, question, budget, text_of, is_held))
 
     def stop(self) -> None:
-        """Make an update that runs in another thread give up soon."""
+        """Make the updates that are under way in other threads give up soon."""
         self._stopped.set()
+        self._stopped = threading.Event()
 
     def _fresh(self, paths: list[str], use: Callable[[Searcher, Update], T]) -> T:
-        base = home_folder("index", self._name)
+        base, stopped = home_folder("index", self._name), self._stopped
+
+        def on_file(done: int, total: int) -> None:
+            _check(stopped)
+            if done % 100 == 0 or (done == total and total > 100):
+                self._notify(Progress("Indexing", done, total))
 
         def attempt() -> T:
-            postings, outcome = update(self.root, paths, base / f"v{FORMAT}", self._on_file)
+            postings, outcome = update(self.root, paths, base / f"v{FORMAT}", on_file)
             return use(postings.searcher(), outcome)
 
-        with self._lock(base / "lock"):
+        with _lock(base / "lock", stopped):
             with _unless_damaged():
                 if self.is_built:
                     return attempt()
@@ -116,30 +122,27 @@ class Index:
             except (ValueError, sqlite3.Error) as error:
                 raise PalError(f"Cannot write the index in {base}: {error}. Is the disk full?") from error
 
-    def _on_file(self, done: int, total: int) -> None:
-        self._check_stopped()
-        if done % 100 == 0 or (done == total and total > 100):
-            self._notify(Progress("Indexing", done, total))
 
-    def _check_stopped(self) -> None:
-        if self._stopped.is_set():
-            raise PalError("Indexing was stopped.")
+def _check(stopped: threading.Event) -> None:
+    if stopped.is_set():
+        raise PalError("Indexing was stopped.")
 
-    @contextlib.contextmanager
-    def _lock(self, path: Path) -> Iterator[None]:
-        """Tantivy allows one writer. An empty SQLite file makes a lock that is portable and dies with its holder."""
-        with contextlib.closing(sqlite3.connect(path, timeout=0.2, isolation_level=None)) as lock:
-            while True:
-                try:
-                    lock.execute("BEGIN IMMEDIATE")
-                    break
-                except sqlite3.DatabaseError as error:
-                    if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
-                        path.write_bytes(b"")
-                    elif error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                        raise PalError(f"Cannot lock {path}: {error}. Set PAL_HOME to a writable folder.") from error
-                    self._check_stopped()
-            yield
+
+@contextlib.contextmanager
+def _lock(path: Path, stopped: threading.Event) -> Iterator[None]:
+    """Tantivy allows one writer. An empty SQLite file makes a lock that is portable and dies with its holder."""
+    with contextlib.closing(sqlite3.connect(path, timeout=0.2, isolation_level=None)) as lock:
+        while True:
+            try:
+                lock.execute("BEGIN IMMEDIATE")
+                break
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+                    path.write_bytes(b"")
+                elif error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise PalError(f"Cannot lock {path}: {error}. Set PAL_HOME to a writable folder.") from error
+                _check(stopped)
+        yield
 
 
 @contextlib.contextmanager

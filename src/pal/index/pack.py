@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from pal.base.text import estimate_tokens, lines_within, split_lines
 from pal.index.rank import Hit
-from pal.index.words import Question, tails, words_in
+from pal.index.words import Question, words_in
 
 _SHARE_OF_BEST = 0.5
 _SMALL_FILE_TOKENS = 300
@@ -59,11 +59,9 @@ def _strong(hits: list[Hit], question: Question, text_of: Callable[[str], str]) 
 
 def _is_on_topic(hit: Hit, text: str, question: Question) -> bool:
     """Scores only compare hits with each other. Whether even the best is any good shows in what it shares."""
-    if hit.symbols & question.code_names or question.paths.intersection(tails(hit.path.lower(), "/")):
-        return True
     shared = question.words.keys() & words_in(f"{hit.path} {text}")
-    in_names = shared & set(words_in(" ".join([hit.path, *hit.symbols]))) if hit.kind != "test" else set()
-    return len(shared) >= _ENOUGH_WORDS or 2 * (len(shared) + len(in_names)) > len(question.words)
+    in_a_name = hit.kind != "test" and not shared.isdisjoint(words_in(" ".join([hit.path, *hit.symbols])))
+    return hit.is_named or len(shared) >= _ENOUGH_WORDS or 2 * len(shared) + in_a_name > len(question.words)
 
 
 def _excerpt(path: str, lines: list[str], start: int, end: int) -> Excerpt:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from tantivy import Occur, Query, Searcher
 
 from pal.index.postings import SCHEMA, Kind, add_file, open_postings, open_writer
-from pal.index.words import Question
+from pal.index.words import Question, tails
 
 _CANDIDATES_PER_KIND = 60
+_FEW_NAMESAKES = 2
 _WORD_FIELDS = {"body": 1.0, "name": 0.5, "folders": 0.5}
 _CODE_NAME, _PLAIN_NAME, _NAMED_FILE = 1.5, 0.3, 1.5
 # Tests and prose repeat the words of the code that they are about, and would bury it.
@@ -27,6 +28,7 @@ class Hit:
     score: float
     kind: Kind
     symbols: frozenset[str]
+    is_named: bool  # The question names its definition or its file.
 
 
 def rank(question: Question, searcher: Searcher, staged: Mapping[str, str | None]) -> list[Hit]:
@@ -61,6 +63,7 @@ def _search(searcher: Searcher, terms: Terms, question: Question, without: Colle
         [(Occur.Should, Query.boost_query(_term(*term), weight)) for term, weight in sorted(terms.items())]
     )
     replaced = Query.term_set_query(SCHEMA, "path", list(without))
+    rare_names = {name for name in question.plain_names if searcher.doc_freq("symbol", name) <= _FEW_NAMESAKES}
     hits = []
     kinds: tuple[Kind, ...] = ("source", "test", "prose")
     for kind in kinds:
@@ -69,9 +72,13 @@ def _search(searcher: Searcher, terms: Terms, question: Question, without: Colle
         weight = 1.0 if kind == "source" or _TOPIC_WORDS[kind] & question.words.keys() else _OFF_TOPIC
         for score, address in searcher.search(query, _CANDIDATES_PER_KIND, count=False).hits:
             doc = searcher.doc(address)
-            hits.append(
-                Hit(doc["path"][0], doc["start"][0], doc["end"][0], score * weight, kind, frozenset(doc["symbol"]))
+            path, symbols = doc["path"][0], frozenset(doc["symbol"])
+            is_named = bool(
+                symbols & question.code_names
+                or (kind == "source" and symbols & rare_names)
+                or question.paths.intersection(tails(path.lower(), "/"))
             )
+            hits.append(Hit(path, doc["start"][0], doc["end"][0], score * weight, kind, symbols, is_named))
     return hits
 
 

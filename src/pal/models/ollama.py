@@ -118,7 +118,12 @@ def _call(call: _Call) -> ToolCall:
 
 
 def _body(model: str, request: Request) -> dict[str, Any]:
-    options = {"num_ctx": request.window, "num_predict": request.max_output, "temperature": request.temperature}
+    options = {
+        "num_ctx": request.window,
+        "num_predict": request.max_output,
+        "temperature": request.temperature,
+        "repeat_penalty": request.repeat_penalty,
+    }
     return {
         "model": model,
         "stream": True,

@@ -9,8 +9,7 @@ from pal.base.text import estimate_tokens
 from pal.models.text_dialect import as_text
 
 _FENCE = re.compile(r"^ {0,3}(`{3,})[ \t]*([^`\n]*)$", re.MULTILINE)
-_TEMPERATURE = 0.2
-_RETRY_TEMPERATURE = 0.7  # A cooler model repeats the reply that was just refused.
+_RETRY_TEMPERATURE = 0.7
 _SPARE_OUTPUT_TOKENS = 400
 
 
@@ -19,10 +18,13 @@ def as_whole(request: Request) -> Request:
     messages: list[Message] = [Prompt(m.text) if isinstance(m, ToolOutput) else m for m in request.messages]
     longest = max((estimate_tokens(m.text) for m in messages if isinstance(m, Prompt)), default=0)
     limit = _SPARE_OUTPUT_TOKENS + (2 * longest if request.rewrite_target else 0)
-    temperature = _RETRY_TEMPERATURE if isinstance(request.messages[-1], ToolOutput) else _TEMPERATURE
-    return as_text(
-        msgspec.structs.replace(request, tools=[], messages=messages, max_output=limit, temperature=temperature)
-    )
+    plain = as_text(msgspec.structs.replace(request, tools=[], messages=messages, max_output=limit))
+    if not request.rewrite_target:
+        return plain
+    if isinstance(request.messages[-1], ToolOutput):  # A cool model would repeat the reply that was just refused.
+        return msgspec.structs.replace(plain, temperature=_RETRY_TEMPERATURE)
+    # A rewrite is mostly repetition. Penalised for that, a model invents changes.
+    return msgspec.structs.replace(plain, temperature=0, repeat_penalty=1)
 
 
 def rewrite_call(answer: str, target: str) -> ToolCall:

@@ -1,0 +1,35 @@
+"""The reference tables in docs/ must not drift from the code."""
+
+import re
+import typing
+from pathlib import Path
+
+from pal.base.config import load_config
+from pal.cli.main import pal
+from pal.models.providers import PROVIDERS
+from pal.store.events import Event, kind_of
+
+ROOT = Path(__file__).parents[2]
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+
+
+def test_settings_and_their_defaults():
+    listed = dict(re.findall(r"^\| `(\w+\.[a-z_]+)` \| `?(\w+)`? \|", page("configuration"), re.MULTILINE))
+    rows = [(key, value) for key, value, _ in load_config().rows() if not key.startswith("endpoints.")]
+
+    assert listed == {key: "unset" if value is None else str(value).lower() for key, value in rows}
+
+
+def test_commands_providers_and_events_are_all_named():
+    expected = {
+        "usage": [f"`pal {name}" for name in pal.commands],
+        "models": [
+            f"`{word}`" for name, p in PROVIDERS.items() for word in (name, p.default_model, *p.key_variables) if word
+        ],
+        "storage": [f"`{kind_of(event)}`" for event in typing.get_args(Event)],
+    }
+
+    assert [word for name, words in expected.items() for word in words if word not in page(name)] == []
