@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.driver import FIXED_STATS, STATS, posix_only
-from support.model_server import call
+from support.model_server import Raw, call
 
 TALLY = call("run", command="echo ran>> tally.txt")
 FIX = call("edit", path="stats.py", old="(len(values) + 1)", new="len(values)")
@@ -126,3 +126,30 @@ def test_at_a_terminal_apply_shows_the_diff_and_asks(pal, model, typed, expected
     assert pal.read("stats.py") == expected
     os.close(keyboard)
     os.close(terminal)
+
+
+def test_without_an_id_it_never_answers_an_earlier_conversation(pal, model):
+    model.will(TALLY, "Hello.")
+    abandoned = pal("ask", "--build", "go", code=3).approval
+    pal("ask", "something else")
+
+    assert abandoned in pal("approve", code=2).error
+    assert runs(pal) == 0
+
+
+def test_a_new_message_does_not_inherit_the_rights_of_an_unfinished_turn(pal, model):
+    model.will(Raw("{}", 401), TALLY)
+    pal("ask", "--build", "--autonomy", "full", "go", code=1)
+
+    pal("ask", "--continue", "just a question")
+
+    assert "not allowed in Ask" in model.requests[-1].last
+    assert runs(pal) == 0
+
+
+def test_full_autonomy_does_not_apply_edits_from_an_earlier_turn(pal, model):
+    model.will(FIX)
+    pal("ask", "--build", "go")
+
+    assert "never approved" in pal("ask", "--build", "--autonomy", "full", "run the tests").err
+    assert pal.read("stats.py") == STATS

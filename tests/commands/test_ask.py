@@ -253,3 +253,20 @@ def test_the_home_folder_is_searched_only_after_consent(pal, model):
     assert "private" not in model.requests[0].last
     assert "private" in model.requests[1].last
     assert ".pal" not in model.requests[1].last
+
+
+def test_a_range_of_lines_is_attached_alone_and_outside_files_are_named(pal, model):
+    (pal.scratch / "outside.txt").write_text("far away\n")
+
+    result = pal("ask", "-f", "../outside.txt", "explain @stats.py:5-6")
+
+    assert '<file path="stats.py" lines="5-6">\ndef spread' in model.requests[0].last
+    assert "def mean" not in model.requests[0].last
+    assert "outside.txt:1-1, stats.py:5-6" in result.err
+
+
+def test_json_ends_with_a_result_after_wrong_usage(pal):
+    [result] = pal("ask", "--autonomy", "ful", "--json", "hello", code=2).events
+
+    assert (result["type"], result["status"]) == ("result", "failed")
+    assert "'ful'" in result["error"]

@@ -141,3 +141,16 @@ def test_six_pals_start_together_on_a_new_home(pal, model):
 
     assert len({result["thread"] for result in results}) == 6
     assert all(len(request.messages) == 2 and "def mean" in request.last for request in model.requests)
+
+
+@posix_only
+def test_a_command_does_not_outlive_a_killed_pal(pal, model):
+    model.will(call("run", command="echo $$ > pid.tmp; mv pid.tmp pid; sleep 600; true"))
+    process = pal.start("ask", "--build", "--autonomy", "full", "go")
+    wait_until((pal.folder / "pid").exists)
+
+    kill(process)
+
+    wait_until(lambda: not is_alive(int(pal.read("pid"))))
+    pal("deny", pal("ask", "--continue", code=3).approval)
+    assert "outcome is unknown" in model.requests[-1].last

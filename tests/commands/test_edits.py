@@ -38,7 +38,7 @@ def test_build_diff_apply_undo(pal, build):
     assert pal("diff").out == ""
     assert "Nothing is staged" in pal("apply", "--yes").err
 
-    assert "Restored stats.py" in pal("undo").err
+    assert "Took back the apply in stats.py" in pal("undo").err
     assert pal.read("stats.py") == STATS
     assert "nothing to undo" in pal("undo", code=1).error
 
@@ -171,3 +171,24 @@ def test_undo_leaves_what_the_user_changed_since(pal, build):
 def test_full_autonomy_applies_at_the_end_of_the_turn(pal, build):
     assert "Applied stats.py" in build(FIX, flags=["--autonomy", "full"]).err
     assert pal.read("stats.py") == FIXED_STATS
+
+
+def test_undo_goes_past_a_changed_file_only_when_told(pal, model):
+    for name in ("one", "two"):
+        model.will(call("write", path=name, content="x\n"), "Done.")
+        pal("ask", "--build", "--autonomy", "full", "go")
+    pal.write("two", "mine\n")
+
+    assert "--skip" in pal("undo", code=1).error
+    pal("undo", "--skip")
+    pal("undo")
+
+    assert not (pal.folder / "one").exists()
+    assert pal.read("two") == "mine\n"
+
+
+def test_a_subfolder_points_to_the_edits_staged_above_it(pal, model):
+    model.will(call("write", path="new.py", content="x\n"))
+    pal("ask", "--build", "go")
+
+    assert f"staged in {pal.folder}" in pal("diff", cwd=pal.write("sub/a", "").parent).err

@@ -311,3 +311,13 @@ class TestWholeDialect:
         (pal.folder / "stats.py").unlink()
 
         assert "@src/app.py" in pal("ask", "--build", "make it better", code=2).error
+
+
+def test_a_mistyped_provider_is_named_when_ollama_fails(pal):
+    assert "Did you mean openai:gpt?" in pal("ask", "-m", "opnai:gpt", "hello", code=1).error
+
+
+def test_a_content_filter_is_named(pal, model):
+    model.will(events(delta("content_filter")))
+
+    assert "content filter" in pal("ask", "hello", code=1).error

@@ -49,18 +49,22 @@ if sys.platform == "win32":
         """Access lists decide here, and a user's profile is private by default."""
         return False
 
+    def limit_memory(size: int) -> None:
+        """It would take a job object; here only the time limit holds."""
+
 else:
     SHELL = "POSIX shell"
+    # A watcher reads a pipe from Pal. If Pal is killed the pipe closes, and the watcher kills the command's group.
+    _WATCHED = 'exec 3<&0; ( (read _ <&3; kill -9 0) >/dev/null 2>&1 & ); exec "$0" -c "$1" </dev/null 3<&-'
 
     def start_shell(command: str, folder: Path, env: dict[str, str], output: IO[bytes]) -> subprocess.Popen[bytes]:
         """Start a command in a session of its own: it has no terminal, and its children can be stopped with it."""
+        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
         return subprocess.Popen(
-            command,
-            shell=True,
-            executable="/bin/bash" if os.path.exists("/bin/bash") else None,
+            [shell, "-c", _WATCHED, shell, command],
             cwd=folder,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             start_new_session=True,
@@ -95,6 +99,17 @@ else:
 
     def is_open_to_others(folder: Path) -> bool:
         return bool(folder.stat().st_mode & 0o077)
+
+    def limit_memory(size: int) -> None:
+        import resource
+
+        with contextlib.suppress(ValueError, OSError):  # The limit is lower already, or macOS refuses.
+            resource.setrlimit(resource.RLIMIT_DATA, (size, size))
+
+
+def usable_cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
 def interrupt_on_termination() -> None:

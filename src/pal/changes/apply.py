@@ -33,14 +33,14 @@ class Disk:
         self.record(applied)
         return applied
 
-    def undo(self, applied: Applied) -> tuple[list[str], list[str]]:
+    def undo(self, applied: Applied, *, skip: bool) -> tuple[list[str], list[str]]:
         """Restore the files that still hold what Pal wrote. Returns those restored, and those left alone."""
         now = {write.path: self._hash_on_disk(write.path) for write in applied.writes}
         restored = [write.path for write in applied.writes if now[write.path] in (write.new, write.base)]
-        if restored:
+        if restored or skip:
             self._write([self._reverse(write) for write in applied.writes if now[write.path] == write.new])
             self._remove_if_empty(applied.new_folders)
-            self.record(Undone(restored))
+            self.record(Undone(restored, skip))
         return restored, [path for path in now if path not in restored]
 
     def roll_back(self, started: WriteStarted) -> None:

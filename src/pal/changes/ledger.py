@@ -68,8 +68,8 @@ class Ledger:
                 self.staged, self.before_turns, self._turn_has_staged = {}, [], False
                 self.applies += [event] if writes else []
                 self.unfinished_write = None
-            case Undone(paths):
+            case Undone(paths, skipped):
                 last = self.applies.pop()
-                if left := [write for write in last.writes if write.path not in paths]:
+                if not skipped and (left := [write for write in last.writes if write.path not in paths]):
                     self.applies.append(Applied(left, last.new_folders))
                 self.unfinished_write = None

@@ -38,22 +38,26 @@ def apply(yes: bool, as_json: bool) -> int:
 
 
 @click.command()
+@click.option("--skip", is_flag=True, help="Give up on files changed since the apply, so that undo can go further.")
 @json_output
-def undo(as_json: bool) -> None:
+def undo(skip: bool, as_json: bool) -> None:
     """Take back the latest staged edits, or the latest apply."""
     from pal.cli.screen import Screen
     from pal.cli.session import call
     from pal.engine import review
 
     screen = Screen()
-    done = call(review.undo, screen)
+    done = call(lambda project: review.undo(project, skip=skip), screen)
     if as_json:
         echo_json(done)
     elif done.restored:
-        verb = "Dropped the latest staged edits to" if done.undid == "staging" else "Restored"
+        verb = "Dropped the latest staged edits to" if done.undid == "staging" else "Took back the apply in"
         screen.tell(f"{verb} {', '.join(done.restored)}.")
+    left_alone = f"Left alone, as changed since the apply: {', '.join(done.left_alone)}."
+    if done.left_alone and not skip:
+        raise PalError(f"{left_alone} Revert your change and undo again, or go past it with `pal undo --skip`.")
     if done.left_alone:
-        raise PalError(f"Left alone, as changed since the apply: {', '.join(done.left_alone)}. Revert that by hand.")
+        screen.tell(left_alone)
 
 
 COMMANDS = (diff, apply, undo)

@@ -10,6 +10,7 @@ import click
 from pal import __version__
 from pal.base.errors import PalError, explain
 from pal.cli import ask, edits, lookup, setup
+from pal.cli.options import echo_json
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -43,11 +44,20 @@ def main() -> NoReturn:
         click.echo(bare.format_message())
         code = 0
     except BrokenPipeError:  # The reader has had enough, as `head` does.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _close_stdout()
         code = 1
     except (Exception, KeyboardInterrupt) as error:
         code = _report(error)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _close_stdout()
     sys.exit(code)
+
+
+def _close_stdout() -> None:
+    """Python flushes it at exit, and would complain again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _report(error: BaseException) -> int:
@@ -60,6 +70,10 @@ def _report(error: BaseException) -> int:
     if isinstance(error, click.UsageError):
         where = error.ctx.command_path if error.ctx else "pal"
         line, code = f"{' '.join(error.format_message().split())} See `{where} --help`.", 2
+        if "--json" in sys.argv and where.rpartition(" ")[2] in ("ask", "approve", "deny", "apply"):
+            from pal.engine.outcome import Outcome
+
+            echo_json(Outcome("failed", error=printable(line)))
     elif isinstance(error, KeyboardInterrupt | click.Abort):
         line, code = "Interrupted.", 130
     else:

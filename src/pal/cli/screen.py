@@ -11,7 +11,7 @@ from pal.base.signals import Notice, Progress, Retrying, Signal, TextDelta, Thin
 from pal.base.text import plural, printable
 from pal.changes.diff import FileDiff
 from pal.cli.options import echo_json
-from pal.store.events import Entry, ModelReplied, ToolFinished, ToolStarted, UserMessage
+from pal.store.events import Entry, ModelReplied, RunStarted, ToolFinished, ToolStarted, UserMessage
 
 _MOST_SOURCES_NAMED = 4
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -21,12 +21,16 @@ class Screen:
     def __init__(self, *, as_json: bool = False) -> None:
         self.as_json = as_json
         self.usage = Usage()
+        self.model: str | None = None
+        self.thread: str | None = None
         self._mid_line = False
         self._mid_progress = False
         self._thinking = False
 
     def __call__(self, happened: Entry | Signal) -> None:
         event = happened.event if isinstance(happened, Entry) else happened
+        if isinstance(happened, Entry) and isinstance(event, RunStarted):
+            self.model, self.thread = event.model, happened.thread
         if isinstance(event, ModelReplied):
             self.usage += event.usage
         if self.as_json:
@@ -55,7 +59,8 @@ class Screen:
             case ToolFinished(summary=summary) if summary:
                 self.aside(f"{'!' if event.failed else ' '} {summary}")
             case Retrying():
-                self.tell(f"{event.reason} Try {event.attempt} of {event.attempts} in {event.seconds:g} s.")
+                void = " The text so far is void." if self._mid_line else ""
+                self.tell(f"{event.reason}{void} Try {event.attempt} of {event.attempts} in {event.seconds:g} s.")
             case Notice(text):
                 self.tell(text)
             case Progress():

@@ -49,6 +49,8 @@ def advance(action: Callable[[Project], Awaitable[Outcome]], *, as_json: bool, i
                 Outcome(
                     "interrupted" if stopped else "failed",
                     usage=screen.usage,
+                    model=screen.model,
+                    thread=screen.thread,
                     error=None if stopped else explain(error),
                 )
             )

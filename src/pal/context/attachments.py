@@ -6,10 +6,12 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from pal.base.errors import PalError, UsageError, did_you_mean
 from pal.base.files import MAX_FILE_BYTES, MEGABYTE, read_file
 from pal.base.secrets import is_secret_file
-from pal.base.text import decode, valid_unicode
+from pal.base.text import decode, split_lines, valid_unicode
 from pal.changes.workspace import Workspace, project_path
 from pal.index.languages import language_of
 from pal.store.inbox import Attachment
@@ -29,13 +31,13 @@ def gather(message: str, files: Sequence[str], root: Path, workspace: Workspace 
     def exists(name: str) -> bool:
         return bool(workspace and name in workspace.staged) or os.path.isfile(root / os.path.expanduser(name))
 
-    names = list(dict.fromkeys([*files, *_mentioned(message, exists)]))
+    names = list(dict.fromkeys([*((name, None) for name in files), *_mentioned(message, exists)]))
     if len(names) > MAX_ATTACHMENTS:
         raise UsageError(
             f"That is {len(names)} attachments, and the limit is {MAX_ATTACHMENTS}. Let Pal search instead."
         )
     try:
-        return list(dict.fromkeys(_attach(name, root, workspace) for name in names))
+        return list(dict.fromkeys(_cut(_attach(name, root, workspace), lines) for name, lines in names))
     except PalError as error:
         raise UsageError(str(error)) from error
 
@@ -51,14 +53,25 @@ def piped(data: bytes) -> str:
         raise UsageError(str(error)) from error
 
 
-def _mentioned(message: str, exists: Callable[[str], bool]) -> list[str]:
+def _mentioned(message: str, exists: Callable[[str], bool]) -> list[tuple[str, range | None]]:
+    """Each file, with the lines that `@path:10-20` asks for."""
     names = []
     for quoted, word in _MENTION.findall(message):
         trimmed = re.sub(r"('s|:\d+(-\d+)?)$", "", word.rstrip(".,;:!?)\"'`"))
         name = quoted or (word if exists(word) else trimmed)
         if exists(name) or looks_like_file(name):
-            names.append(name)
+            span = re.match(r":(\d{1,9})-(\d{1,9})", word.removeprefix(name))
+            names.append((name, range(int(span[1]), int(span[2]) + 1) if span else None))
     return names
+
+
+def _cut(whole: Attachment, wanted: range | None) -> Attachment:
+    if wanted is None:
+        return whole
+    lines = split_lines(whole.text)
+    if not (wanted and 1 <= wanted.start <= len(lines)):
+        raise PalError(f"{whole.name} has lines 1 to {len(lines)}. Name a range within them.")
+    return replace(whole, text="".join(lines[wanted.start - 1 : wanted.stop - 1]), start=wanted.start)
 
 
 def _attach(given: str, root: Path, workspace: Workspace | None) -> Attachment:
@@ -69,9 +82,10 @@ def _attach(given: str, root: Path, workspace: Workspace | None) -> Attachment:
     if is_secret_file(name):
         raise PalError(f"{given} looks like a file of secrets, which Pal never sends. Attach a copy without them.")
     data = workspace.content(name) if workspace and inside else read_file(path, given)
+    if data is None and os.path.exists(root / given):
+        raise PalError(f"{given} is a pipe. Send it to standard input instead, with `--file -`.")
     if data is None:
         neighbours = os.listdir(path.parent) if path.parent.is_dir() else []
-        raise PalError(
-            f"There is no file {given} to attach.{did_you_mean(path.name, neighbours) or ' Check the path.'}"
-        )
+        fix = did_you_mean(path.name, neighbours) or " Check the path; an `@word` in backticks stays text."
+        raise PalError(f"There is no file {given} to attach.{fix}")
     return Attachment(valid_unicode(name), decode(data, given).text, in_project=inside)

@@ -47,10 +47,11 @@ class Composer:
         words = self._capped("The message", say.text)
         if self.prefix.dialect == "whole" and mode.stages:
             return self._for_rewrite(say, mode, words)
-        attached = [Source(a.name, 1, len(split_lines(a.text))) for a in say.attachments if a.in_project]
-        excerpts = [excerpt for excerpt in self._excerpts(say) if all(excerpt.path != s.path for s in attached)]
-        sources = attached + [Source(excerpt.path, excerpt.start, excerpt.end) for excerpt in excerpts]
-        rules = RuleBook(self.workspace.root, self.notify).news(rules_given(self.events), [s.path for s in sources])
+        attached = [each.name for each in say.attachments if each.in_project]
+        excerpts = [excerpt for excerpt in self._excerpts(say) if excerpt.path not in attached]
+        sources = [*map(_source, say.attachments), *(Source(each.path, each.start, each.end) for each in excerpts)]
+        shown = [*attached, *(excerpt.path for excerpt in excerpts)]
+        rules = RuleBook(self.workspace.root, self.notify).news(rules_given(self.events), shown)
         parts = [
             *self._mode_line(mode),
             *(block("note", note) for note in self._notes()),
@@ -90,11 +91,12 @@ class Composer:
             match event:
                 case Applied():
                     yield "The staged edits were applied."
-                case Unstaged(paths) | Undone(paths):
+                case Unstaged(paths) | Undone(paths) if paths:
                     yield f"The user undid your latest edits to {', '.join(paths)}."
 
     def _attachment(self, attachment: Attachment) -> str:
-        shown = block("file", self._capped(attachment.name, attachment.text), path=attachment.name)
+        part = {"lines": f"{attachment.start}-{_source(attachment).end}"} if attachment.start else {}
+        shown = block("file", self._capped(attachment.name, attachment.text), path=attachment.name, **part)
         return f"({attachment.name} is as attached above.)" if self._is_latest_copy(shown) else shown
 
     def _is_latest_copy(self, shown: str) -> bool:
@@ -107,3 +109,8 @@ class Composer:
         if capped != text:
             self.notify(Notice(f"{name} is over {self.budgets.attachment:,} tokens: its start and end are sent."))
         return capped
+
+
+def _source(attachment: Attachment) -> Source:
+    start = attachment.start or 1
+    return Source(attachment.name, start, start + len(split_lines(attachment.text)) - 1)

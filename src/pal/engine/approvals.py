@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from pal.base.errors import PalError, UsageError
+from pal.base.signals import Notice
 from pal.base.text import shorten, valid_unicode
 from pal.engine import review, views
 from pal.engine.agent import load_agent
@@ -30,6 +31,7 @@ async def answer(project: Project, approval_id: str | None, *, approved: bool) -
         async with _answered(project, thread_id, request, approved) as (thread, yes):
             if yes:
                 return review.apply_held(project, thread, project.settings.agent.autonomy, approved=True)
+            project.emit(Notice("Nothing was written."))
             return Outcome("done", thread=thread.id, staged=review.diffs(project, thread.id, thread.ledger))
     paused = latest(project.store.threads.history(thread_id, only=[RunStarted]), RunStarted)
     assert paused is not None, "only a run asks about a call"
@@ -78,10 +80,11 @@ def _just_shown(project: Project) -> tuple[str, Path, ApprovalRequested]:
         for thread in threads.recent(project.folder, review.PLANS_SEARCHED, having=ApprovalRequested)
         for request in _pending(project, thread)
     ]
-    likely = [each for each in waiting if each[0] in current] or waiting
+    likely = [each for each in waiting if each[0] in current]
     if len(likely) == 1:
         return likely[0][0], project.folder, likely[0][1]
     if not waiting:
         raise UsageError("Nothing is waiting for approval in this folder.")
     choices = ", ".join(f"{request.id} ({shorten(request.action, 60)})" for _, request in waiting)
-    raise UsageError(f"Several approvals are waiting. Name one: {choices}.")
+    which = "Several approvals are" if likely else "Only earlier conversations are"
+    raise UsageError(f"{which} waiting. Name one: {choices}.")

@@ -50,7 +50,8 @@ def _judge(run: Run, call: ToolCall, bound: BoundCall) -> Verdict:
     events = run.thread.conversation
     answer = views.answer_for(events, call)
     if answer is False:
-        return Verdict("deny", "The user said no. Do not try it again.")
+        earlier = " It was cut off by a crash, and its outcome is unknown." if views.was_started(events, call) else ""
+        return Verdict("deny", f"The user said no. Do not try it again.{earlier}")
     messages = [event for event in events if isinstance(event, UserMessage)]
     user_words = "\n".join(part for message in messages for part in (message.text, *(s.path for s in message.sources)))
     step = ToolStep(run.agent, run.autonomy, bound, _context(run), user_words, views.was_started(events, call))

@@ -16,8 +16,8 @@ from pal.base.text import plural
 from pal.context.rules import RuleBook
 from pal.engine.project import Project
 from pal.index.languages import LANGUAGES
-from pal.models.choice import HOW_TO_CONNECT, default_model, served_models
-from pal.models.providers import endpoint_for, split_model
+from pal.models.choice import default_model, how_to_connect, served_models
+from pal.models.providers import endpoint_for, split_model, suggesting_provider
 from pal.store.schema import stored_version
 
 Health = Literal["ok", "warn", "fail"]
@@ -67,11 +67,12 @@ async def _rules(project: Project) -> tuple[Health, str]:
 async def _model(project: Project) -> tuple[Health, str]:
     name = await default_model(project.settings)
     if name is None:
-        return "warn", f"None found: {HOW_TO_CONNECT}"
+        return "warn", f"None found: {how_to_connect(project.settings)}"
     provider, model = split_model(name)
     if endpoint_for(provider, project.settings).provider.default_model:
         return "ok", f"{name}; its key is set, and was not tried"
-    served = await served_models(provider, project.settings)
+    with suggesting_provider(name, project.settings):
+        served = await served_models(provider, project.settings)
     if model in served or f"{model}:latest" in served:
         return "ok", f"{name}; its server answers"
     return "warn", f"{provider} answers, but does not list {model}.{did_you_mean(model, served)}"

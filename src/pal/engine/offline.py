@@ -6,7 +6,7 @@ from pal.base.signals import Notice, TextDelta
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
 from pal.engine.review import staged_texts
-from pal.models.choice import HOW_TO_CONNECT
+from pal.models.choice import how_to_connect
 from pal.store.inbox import Say
 
 
@@ -16,5 +16,6 @@ async def answer_without_model(project: Project, say: Say) -> Outcome:
     found = await asyncio.to_thread(project.index.search, query, project.settings.context.budget, staged)
     answer = found.as_text()
     project.emit(TextDelta(answer))
-    project.emit(Notice(f"No model is connected, so this is only a search. For an answer, {HOW_TO_CONNECT}"))
+    fix = how_to_connect(project.settings)
+    project.emit(Notice(f"No model is connected, so this is only a search. For an answer, {fix}"))
     return Outcome("done", answer)

@@ -1,12 +1,14 @@
 """Actions on staged edits: diff, apply and undo."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.settings import Autonomy
+from pal.base.signals import Notice
 from pal.base.text import plural
 from pal.changes.diff import FileDiff, diff_of
 from pal.changes.ledger import LEDGER_EVENTS, Ledger
@@ -27,10 +29,10 @@ class Undo(Struct, frozen=True):
     left_alone: list[str] = []  # Changed by someone else since the apply.
 
 
-def latest_plan(project: Project, wanted: Callable[[Ledger], object]) -> tuple[str, Ledger] | None:
+def latest_plan(project: Project, folder: Path, wanted: Callable[[Ledger], object]) -> tuple[str, Ledger] | None:
     """The folder's newest plan that has something to act on, so that a question in between hides no edits."""
     threads = project.store.threads
-    for thread in threads.recent(project.folder, PLANS_SEARCHED, having=Staged):
+    for thread in threads.recent(folder, PLANS_SEARCHED, having=Staged):
         ledger = Ledger.of(threads.history(thread, only=LEDGER_EVENTS))
         if wanted(ledger):
             return thread, ledger
@@ -38,7 +40,15 @@ def latest_plan(project: Project, wanted: Callable[[Ledger], object]) -> tuple[s
 
 
 def plan_with_edits(project: Project) -> tuple[str, Ledger] | None:
-    return latest_plan(project, lambda ledger: ledger.staged or ledger.unfinished_write)
+    return latest_plan(project, project.folder, lambda ledger: ledger.staged or ledger.unfinished_write)
+
+
+def _plan_to_review(project: Project) -> tuple[str, Ledger] | None:
+    plan = plan_with_edits(project)
+    for parent in () if plan else project.folder.parents:
+        if latest_plan(project, parent, lambda ledger: ledger.staged):
+            project.emit(Notice(f"Edits are staged in {parent}. Run the command there."))
+    return plan
 
 
 def staged_texts(project: Project) -> dict[str, str | None]:
@@ -52,7 +62,7 @@ def diffs(project: Project, thread: str, ledger: Ledger) -> list[FileDiff]:
 
 
 async def diff(project: Project) -> list[FileDiff]:
-    plan = plan_with_edits(project)
+    plan = _plan_to_review(project)
     if plan and plan[1].unfinished_write and (lease := project.store.leases.acquire(plan[0])):
         async with holding(project, lease) as thread:
             plan = thread.id, thread.ledger
@@ -60,7 +70,7 @@ async def diff(project: Project) -> list[FileDiff]:
 
 
 async def apply(project: Project, *, approved: bool) -> Outcome:
-    plan = plan_with_edits(project)
+    plan = _plan_to_review(project)
     if plan is None:
         return Outcome("done")
     async with holding(project, await wait_for_lease(project, plan[0])) as thread:
@@ -83,9 +93,11 @@ def apply_held(project: Project, thread: HeldThread, autonomy: Autonomy, *, appr
     return Outcome("done", thread=thread.id, applied=paths)
 
 
-async def undo(project: Project) -> Undo:
+async def undo(project: Project, *, skip: bool = False) -> Undo:
     """Take back the latest turn's staged edits or, with none staged, the latest apply."""
-    plan = plan_with_edits(project) or latest_plan(project, lambda ledger: ledger.before_turns or ledger.applies)
+    plan = plan_with_edits(project) or latest_plan(
+        project, project.folder, lambda ledger: ledger.before_turns or ledger.applies
+    )
     if plan:
         async with holding(project, await wait_for_lease(project, plan[0])) as thread:
             ledger = thread.ledger
@@ -95,5 +107,5 @@ async def undo(project: Project) -> Undo:
                 thread.record(Unstaged(paths))
                 return Undo("staging", paths)
             if ledger.applies:
-                return Undo("apply", *thread.disk.undo(ledger.applies[-1]))
+                return Undo("apply", *thread.disk.undo(ledger.applies[-1], skip=skip))
     raise PalError("There is nothing to undo in this folder.")

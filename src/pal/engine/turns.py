@@ -20,9 +20,18 @@ from pal.engine.outcome import Outcome
 from pal.engine.project import Project
 from pal.engine.run import Run
 from pal.engine.thread import HeldThread, holding, wait_for_lease
-from pal.models.choice import HOW_TO_CONNECT, default_model, named_model
+from pal.models.choice import default_model, how_to_connect, named_model
 from pal.models.model import Model
-from pal.store.events import Cleared, ModelReplied, RunEnded, RunStarted, UserMessage, after_latest, latest
+from pal.store.events import (
+    Cleared,
+    ModelReplied,
+    RunEnded,
+    RunStarted,
+    UserMessage,
+    after_latest,
+    before_latest,
+    latest,
+)
 from pal.store.inbox import Attachment, Cancel, Say
 from pal.store.leases import Lease
 
@@ -51,14 +60,15 @@ async def ask(project: Project, turn: Turn) -> Outcome:
 
     previous = latest(events, RunStarted) if turn.resume else None
     waiting = bool(thread_id and any(isinstance(item, Say) for item in store.inbox.waiting(thread_id).values()))
-    cut_short = previous if waiting or views.is_unfinished(views.conversation(events)) else None
+    # A new message never inherits Build or full autonomy: what it may do is what its own flags say.
+    cut_short = previous if say is None and (waiting or views.is_unfinished(views.conversation(events))) else None
     agent = load_agent(turn.agent or (cut_short.agent if cut_short else "ask"))
     autonomy = turn.autonomy or (cut_short.autonomy if cut_short else settings.agent.autonomy)
     name = await named_model(turn.provider, turn.model, settings)
     name = name or (previous.model if previous else await default_model(settings))
     if name is None:
         if agent.name != "ask" or say is None:
-            raise UsageError(f"{agent.name.title()} needs a model: {HOW_TO_CONNECT}")
+            raise UsageError(f"{agent.name.title()} needs a model: {how_to_connect(settings)}")
         return await answer_without_model(project, say)
 
     async with contextlib.aclosing(Model(name, settings)) as model:
@@ -80,7 +90,10 @@ async def run_turn(run: Run, say: Say | None = None) -> Outcome:
         project.emit(TextDelta(last.reply.text))
     applied = []
     if status == "done" and run.autonomy == "full" and "stage" in run.agent.effects:
-        applied = review.apply_held(project, thread, run.autonomy, approved=False).applied
+        if Ledger.of(before_latest(thread.events, UserMessage)).staged:
+            project.emit(Notice("Edits from an earlier turn were never approved, so nothing was applied."))
+        else:
+            applied = review.apply_held(project, thread, run.autonomy, approved=False).applied
     return Outcome(
         status,
         answer=last.reply.text if last and status == "done" else "",
@@ -95,6 +108,8 @@ async def run_turn(run: Run, say: Say | None = None) -> Outcome:
 
 async def cancel(project: Project) -> bool:
     """Stop the folder's latest run, in whichever process it is. False if it had already ended."""
+    if not project.store.threads.recent(project.folder, limit=1, having=RunStarted):
+        return False
     thread_id = _current_plan(project)
     seen = project.store.threads.last_seq(thread_id)
     project.store.inbox.post(thread_id, Cancel())

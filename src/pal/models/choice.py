@@ -9,9 +9,14 @@ from pal.models.http import Http
 from pal.models.providers import PROVIDERS, check_provider, endpoint_for, find_key
 from pal.models.wire import WIRES
 
-HOW_TO_CONNECT = "set a provider key (such as OPENAI_API_KEY), start Ollama, or pass --model PROVIDER:NAME."
 _PROBE_SECONDS = 2
 _LISTING_SECONDS = 15
+
+
+def how_to_connect(settings: Settings) -> str:
+    if not settings.models.discover:
+        return "set models.main, pass --model PROVIDER:NAME, or turn models.discover on."
+    return "set a provider key (such as OPENAI_API_KEY), start Ollama, or pass --model PROVIDER:NAME."
 
 
 async def named_model(provider: str | None, model: str | None, settings: Settings) -> str | None:

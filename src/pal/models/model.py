@@ -1,6 +1,7 @@
 """One model, ready to call: its wire protocol, wrapped in its dialect and in retries."""
 
 import asyncio
+import functools
 import random
 
 import msgspec
@@ -12,7 +13,7 @@ from pal.base.signals import Notify, Retrying
 from pal.base.text import estimate_tokens
 from pal.models.calls import with_ids
 from pal.models.http import Http
-from pal.models.providers import endpoint_for, split_model
+from pal.models.providers import endpoint_for, split_model, suggesting_provider
 from pal.models.tags import TagFilter, split_thinking
 from pal.models.text_dialect import as_text, find_calls
 from pal.models.whole_dialect import as_whole, rewrite_call
@@ -27,6 +28,7 @@ class Model:
         endpoint = endpoint_for(provider, settings)
         self.name = f"{provider}:{self._served_as}"
         self._settings = settings.models
+        self._suggesting = functools.partial(suggesting_provider, name, settings)
         self._wire = WIRES[endpoint.provider.wire]
         self._http = Http(endpoint, settings.models.timeout)
 
@@ -35,7 +37,8 @@ class Model:
 
     async def traits(self, known: Traits | None = None) -> Traits:
         """What the server says of the model, unless that is already known or the settings overrule it."""
-        found = known or await self._wire.describe(self._http, self._served_as)
+        with self._suggesting():
+            found = known or await self._wire.describe(self._http, self._served_as)
         dialect = found.dialect if self._settings.dialect == "auto" else self._settings.dialect
         return Traits(dialect, self._settings.window or found.window)
 

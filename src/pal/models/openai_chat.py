@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from pal.base.errors import PalError
 from pal.base.messages import Message, Prompt, Reply, Request, ToolCall, ToolOutput, Usage
 from pal.base.signals import Notify, TextDelta, ThinkingDelta
 from pal.models.calls import function_tools, json_object
@@ -215,6 +216,8 @@ class _Assembly:
         return self.calls[-1]
 
     def result(self) -> Reply:
+        if self.finish_reason == "content_filter":
+            raise PalError("The provider's content filter stopped the reply. Reword the message.")
         thinking = "".join(self.thinking)
         return Reply(
             text="".join(self.text),

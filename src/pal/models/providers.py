@@ -1,10 +1,12 @@
 """Who serves models, and how a name such as `ollama:qwen3` finds its server."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from pal.base.errors import UsageError, did_you_mean
+from pal.base.errors import PalError, UsageError, did_you_mean, nearest
 from pal.base.settings import Settings
 
 
@@ -56,6 +58,20 @@ def split_model(model: str) -> tuple[str, str]:
     if not name:
         raise UsageError(f"{model} names no model. Write it as {provider}:NAME.")
     return provider, name
+
+
+@contextlib.contextmanager
+def suggesting_provider(model: str, settings: Settings) -> Iterator[None]:
+    """`opnai:gpt` is a valid name for Ollama, so a slip shows only when Ollama fails."""
+    try:
+        yield
+    except PalError as error:
+        prefix, colon, name = model.partition(":")
+        meant = nearest(prefix, PROVIDERS.keys() - {"ollama"}, cutoff=0.8) if colon else None
+        meant = f"{meant}:{name}" if meant else f"custom:{model}" if settings.endpoints.custom else None
+        if prefix in PROVIDERS or not meant:
+            raise
+        raise PalError(f"{error} A name with no known provider is Ollama's. Did you mean {meant}?") from error
 
 
 def check_provider(name: str) -> None:

@@ -43,7 +43,7 @@ async def run_command(command: str, folder: Path, seconds: float) -> Finished:
                     stopped = f"stopped after {MAX_OUTPUT_BYTES // MEGABYTE} MB of output"
         finally:
             system.kill_tree(process.pid)
-            process.wait()
+            process.communicate()
         return Finished(_COLOUR.sub("", _ends(output).decode(errors="replace")), process.returncode, stopped)
 
 

@@ -129,6 +129,7 @@ class Undone(Struct, frozen=True, tag="undone"):
     """These files of the latest apply were put back."""
 
     paths: list[str]
+    skipped: bool = False  # The others stay as they are for good, and the next undo goes further back.
 
 
 Event = (
@@ -155,6 +156,7 @@ Event = (
 class Entry(Struct, frozen=True):
     """An event in its place in a thread."""
 
+    thread: str
     seq: int
     at: float
     event: Event
@@ -173,5 +175,9 @@ def latest(events: Sequence[Event], kind: type[E]) -> E | None:
 
 def after_latest(events: Sequence[Event], *kinds: type[Event]) -> Sequence[Event]:
     """What follows the last event of these kinds; everything, if there is none."""
-    at = next((at for at in range(len(events), 0, -1) if isinstance(events[at - 1], kinds)), 0)
-    return events[at:]
+    return events[len(before_latest(events, *kinds)) :]
+
+
+def before_latest(events: Sequence[Event], *kinds: type[Event]) -> Sequence[Event]:
+    """Up to and including the last event of these kinds."""
+    return events[: next((at for at in range(len(events), 0, -1) if isinstance(events[at - 1], kinds)), 0)]

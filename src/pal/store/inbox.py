@@ -12,6 +12,7 @@ class Attachment(Struct, frozen=True):
     name: str
     text: str
     in_project: bool = False
+    start: int | None = None  # Its first line in the file, if it is only a part.
 
 
 class Say(Struct, frozen=True, tag="say"):

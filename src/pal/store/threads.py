@@ -51,7 +51,7 @@ class Threads:
         with self._db.transaction():
             self._leases.renew(lease)
             [(parent,)] = self._db.query(_HEAD, thread)
-            entries = [Entry(seq, now, event) for seq, event in enumerate(events, self.last_seq(thread) + 1)]
+            entries = [Entry(thread, seq, now, event) for seq, event in enumerate(events, self.last_seq(thread) + 1)]
             for entry in entries:
                 kind, body = kind_of(type(entry.event)), msgspec.json.encode(entry.event).decode()
                 self._db.execute(
@@ -90,12 +90,12 @@ class Threads:
                 WHERE thread = ? AND seq IN (SELECT seq FROM line) {condition} ORDER BY seq""",
             *(thread, thread, thread, *map(kind_of, only)),
         )
-        return [_entry(row).event for row in rows]
+        return [_entry(thread, row).event for row in rows]
 
     def since(self, thread: str, seq: int) -> list[Entry]:
         """Everything written after `seq`: how other processes follow a thread."""
         sql = "SELECT seq, created_at, body FROM events WHERE thread = ? AND seq > ? ORDER BY seq"
-        return [_entry(row) for row in self._db.query(sql, thread, seq)]
+        return [_entry(thread, row) for row in self._db.query(sql, thread, seq)]
 
     def last_seq(self, thread: str) -> int:
         return int(self._db.query("SELECT COALESCE(MAX(seq), 0) FROM events WHERE thread = ?", thread)[0][0])
@@ -105,9 +105,9 @@ def _key(folder: Path) -> str:
     return valid_unicode(os.fspath(folder))
 
 
-def _entry(row: Row) -> Entry:
+def _entry(thread: str, row: Row) -> Entry:
     seq, at, body = row
     try:
-        return Entry(seq, at, _DECODER.decode(body))
+        return Entry(thread, seq, at, _DECODER.decode(body))
     except msgspec.DecodeError as error:
         raise PalError(f"Stored event {seq} cannot be read ({error}). If a newer Pal wrote it, upgrade.") from error
