@@ -1,0 +1,1 @@
+"""Documents as Markdown: one converter for each format."""
