@@ -9,7 +9,7 @@ import click
 
 from pal import __version__
 from pal.base.errors import PalError, explain
-from pal.cli import ask, edits, lookup, setup
+from pal.cli import ask, convert, edits, lookup, setup
 from pal.cli.options import echo_json
 
 
@@ -24,7 +24,7 @@ def pal() -> None:
     """
 
 
-for command in (*ask.COMMANDS, *edits.COMMANDS, *lookup.COMMANDS, *setup.COMMANDS):
+for command in (*ask.COMMANDS, *convert.COMMANDS, *edits.COMMANDS, *lookup.COMMANDS, *setup.COMMANDS):
     pal.add_command(command)
 for command in (pal, *pal.commands.values()):
     click.option("--debug", is_flag=True, expose_value=False, help="Show a traceback with an error.")(command)
