@@ -65,11 +65,12 @@ def _parse_apart(data: bytes, name: str) -> Document:
 
 
 def _parse(job: tuple[bytes, str]) -> Document:
-    from pal.documents.sniff import real_suffix
+    from pal.documents.sniff import real_suffix, without_stray_nuls
 
     data, name = job
     try:
-        document = CONVERTERS[real_suffix(data, name)](data, name)
+        suffix = real_suffix(data, name)
+        document = CONVERTERS[suffix](without_stray_nuls(data, suffix), name)
     except (DocumentError, KeyboardInterrupt, SystemExit):
         raise
     except NotTextError as error:

@@ -14,13 +14,16 @@ from pal.documents.markup import assemble
 # A tie goes to the first: commas are common inside values, and tabs are not.
 _SEPARATORS = "\t;|,"
 _DECLARED = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
+_CODE_FENCE = re.compile(r"\A```\w*\n(.*)```\s*\Z", re.DOTALL)  # As copied from a chat.
 _SAMPLE_LINES = 200
+_MAX_SEARCHES = 100
 
 
 def read(data: bytes, name: str) -> Document:
     csv.field_size_limit(MAX_DOCUMENT_BYTES)
     text = decode(data, name).text.replace("\r", "\n").lstrip("\ufeff")
     check_cells(name, text.count("\n"))
+    text = _CODE_FENCE.sub(r"\1", text)
     lines = split_lines(text)
     if declared := _DECLARED.match(text):
         separator, lines[0] = declared[1], "\n"
@@ -60,13 +63,14 @@ def _rows(lines: list[str], separator: str, misquoted: list[int]) -> Iterator[li
     start = 0
     while start < len(lines):
         offset = start
-        rest = (lines[number] for number in range(offset, len(lines)))
+        # Each stray quote may cost a search to the end of the file, so after many a row is just one line.
+        end = len(lines) if len(misquoted) < _MAX_SEARCHES else start + 1
+        rest = (lines[number] for number in range(offset, end))
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=separator != " ", strict=True)
         try:
             for row in reader:
                 yield row
                 start = offset + reader.line_num
-            return
         except csv.Error:
             # Spaces after a closing quote are only padding.
             unpadded = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', lines[start])

@@ -19,6 +19,8 @@ MAX_ELEMENTS = 500_000
 _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _UNSEEN = {"script", "style", "template", "title", "svg", "iframe", "annotation", "annotation-xml", "xml"}
 _BLOCKS = {"address", "aside", "center", "details", "figure", "footer", "form", "header", "main", "nav", "summary"}
+# Old pages leave hundreds of these open, which would count as nesting.
+_FONT = re.compile(r"</?font\b[^<>]*>", re.IGNORECASE)
 _SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe)\b[^<>]*/>", re.IGNORECASE)
 # Browsers read these labels as the larger character sets that pages really use.
 _SUPERSETS = {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
@@ -44,7 +46,7 @@ def decode_page(data: bytes, name: str) -> str:
 
 
 def parse(html: str, name: str) -> BeautifulSoup:
-    html = _SELF_CLOSED.sub("", without_data_uris(html))
+    html = _SELF_CLOSED.sub("", _FONT.sub("", without_data_uris(html)))
     # The prefix keeps Beautiful Soup from warning that a page looks like XML or a file name.
     html = "<!doctype html>" + html.lstrip("\ufeff")
     gauge = etree.HTMLParser(target=_Gauge(name), huge_tree=True)

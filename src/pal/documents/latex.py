@@ -35,7 +35,7 @@ _TEMPLATES = {
     "url": "<{}>",
     "bibitem": "\n\n[{}] ",
 }
-_WORDS = {"today": "", "maketitle": "", "LaTeX": "LaTeX", "TeX": "TeX", "and": ", ", "par": "\n\n", "newline": "\n"}
+_WORDS = {"today": "", "maketitle": "", "LaTeX": "LaTeX", "TeX": "TeX", "and": "and ", "par": "\n\n", "newline": "\n"}
 _ARGUMENTS = {
     **dict.fromkeys(_SECTIONS, "*[{"),
     **dict.fromkeys((*_TITLES, "author", "date", "caption", "thanks", "bibitem", "subfile", "lstinputlisting"), "[{"),
@@ -82,11 +82,15 @@ def _macro_name(node: Node) -> str:
     return str(getattr(node, "macroname", ""))
 
 
+def _spelling(node: Node) -> str:
+    return f"\\{name}" if (name := _macro_name(node)) else str(getattr(node, "specials_chars", ""))
+
+
 def _split(nodes: Iterable[Node], *separators: str) -> list[list[Node]]:
     """Every piece but the first begins with its separator."""
     pieces: list[list[Node]] = [[]]
     for node in nodes:
-        if _macro_name(node) in separators or getattr(node, "specials_chars", "") in separators:
+        if _spelling(node) in separators:
             pieces.append([])
         pieces[-1].append(node)
     return pieces
@@ -166,9 +170,9 @@ class _Writer:
         if _MATHS.fullmatch(name):
             return self._block(f"$$\n{node.latex_verbatim()}\n$$")
         if name in _TABLES:
-            return self._block(table(map(self._row, _split(node.nodelist, "\\", "tabularnewline"))))
+            return self._block(table(map(self._row, _split(node.nodelist, r"\\", r"\tabularnewline"))))
         if name in ("itemize", "enumerate", "description"):
-            items = _split(node.nodelist, "item")[1:]
+            items = _split(node.nodelist, r"\item")[1:]
             markers = (f"{number}. " if name == "enumerate" else "- " for number in range(1, len(items) + 1))
             return self._block("\n".join(map(self._item, markers, items)))
         if name in ("tikzpicture", "picture"):

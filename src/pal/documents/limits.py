@@ -5,7 +5,7 @@ from pal.documents.formats import DocumentError
 
 MAX_PAGES = 2_000
 MAX_CELLS = 2_000_000
-MAX_DEPTH = 200
+MAX_DEPTH = 100
 MAX_MARKDOWN_BYTES = 20 * MEGABYTE
 
 

@@ -8,10 +8,11 @@ from typing import Literal
 from pal.base.text import shorten, valid_unicode
 
 _LINE_END = re.compile("\r\n?|[\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\ufeff\ufffe\uffff]")
+_TERMINAL_CODE = r"\x1b\[[0-9;?]*[A-Za-z]"
+_INVISIBLE = re.compile(_TERMINAL_CODE + "|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\ufeff\ufffe\uffff]")
 _MARKER_START = re.compile(r"<(?=!--\s*(?:page|slide|sheet|cell)\b)")
-_BLOCK_START = re.compile(r"^( {0,3})(?=#{1,6}(?:\s|$)|```|~~~|\||<!--|(?:=+|-{2,}) *$)", re.MULTILINE)
-_DATA_URI = re.compile(r"data:[\w/+.-]*(?:;[\w-]+=[\w-]+)*;base64,[\w+/=%\r\n]*")
+_BLOCK_START = re.compile(r"^( {0,3})(?=#{1,6}(?:\s|$)|```|~~~|\||(?:=+|-{2,}) *$)", re.MULTILINE)
+_DATA_URI = re.compile(r"data:[\w/+.-]*(?:;[\w-]+=[\w-]+)*;base64,[\w+/=%]*(?:\r?\n[\w+/=]{40,})*")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def heading(level: int, text: str) -> str:
 
 
 def fenced(code: str, language: str = "") -> str:
-    code = clean(code).strip("\n").rstrip()
+    code = re.sub(r"\A\s*\n", "", clean(code)).rstrip()
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
     tag = language if re.fullmatch(r"[\w+#.-]{1,30}", language) else ""
     return code and f"{fence}{tag}\n{code}\n{fence}"

@@ -12,7 +12,6 @@ from pal.documents.markup import Place, assemble, clean, fenced, heading, image,
 
 MAX_NOTEBOOK_CELLS = 10_000
 MAX_OUTPUT_CHARACTERS = 2_000
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _FENCE = re.compile(r"^ {0,3}(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
 
 
@@ -79,8 +78,8 @@ def _printed(output: dict[str, Any]) -> str:
 
 
 def _capped(text: str) -> str:
-    lines = _TERMINAL_CODE.sub("", without_data_uris(text)).split("\n")
-    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)  # A progress bar's last state.
+    lines = without_data_uris(text).split("\n")
+    text = clean("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))  # A progress bar's last state.
     if len(text) <= MAX_OUTPUT_CHARACTERS:
         return text
     half = MAX_OUTPUT_CHARACTERS // 2

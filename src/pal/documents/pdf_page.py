@@ -18,6 +18,7 @@ _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _RULE_THICKNESS = 3
 _MAX_PATHS = 5_000
 _STAMP_WORDS = 10
+_RAISED = 0.25  # Of the type size.
 
 
 class Box(NamedTuple):
@@ -91,8 +92,18 @@ def _words(text_page: pypdfium2.PdfTextPage) -> list[Word]:
             max(first.top, last.top),
         )
         size = abs(raw.FPDFText_GetFontSize(handle, found.start()) * complex(matrix.c, matrix.d))
-        words.append(Word(_spelled_out(found[0]), _upright(box, matrix.a, matrix.b), size))
+        is_level = abs(matrix.b) < abs(matrix.a)
+        is_raised = is_level and found[0][-1].isdigit() and last.bottom > first.bottom + _RAISED * size
+        word = _with_superscript(text_page, found, first.bottom + _RAISED * size) if is_raised else found[0]
+        words.append(Word(_spelled_out(word), _upright(box, matrix.a, matrix.b), size))
     return words
+
+
+def _with_superscript(text_page: pypdfium2.PdfTextPage, word: re.Match[str], height: float) -> str:
+    """Without a sign, 2.08 with a footnote 3 would read as 2.083."""
+    raised = (index for index in range(*word.span()) if text_page.get_charbox(index, loose=True)[1] > height)
+    split = next(raised, word.end() - 1) - word.start()
+    return f"{word[0][:split]}^{word[0][split:]}"
 
 
 def _spelled_out(word: str) -> str:

@@ -20,6 +20,12 @@ class Table:
     rows: list[list[str]]
 
 
+@dataclass(frozen=True)
+class _Row:
+    lines: list[Line]
+    cells: list[Word]
+
+
 def with_tables(page: Page) -> list[Line | Table]:
     """The page's lines, with tables in the place of those that they hold."""
     parts: list[Line | Table] = list(page.lines)
@@ -108,24 +114,41 @@ def _is_plausible(rows: list[list[str]]) -> bool:
 
 
 def _with_aligned_tables(lines: list[Line]) -> Iterator[Line | Table]:
-    cells = list(map(_cells, lines))
+    rows = _unwrapped(lines)
     start = 0
-    while start < len(lines):
+    while start < len(rows):
         end = start + 1
-        columns = [(cell.box.left, cell.box.right) for cell in cells[start]]
-        while len(columns) > 1 and end < min(len(lines), start + _MAX_ALIGNED_ROWS):
-            wider = _merged(columns, cells[end])
-            is_next_row = 0 < lines[end - 1].y - lines[end].y < 3 * lines[end].size
-            if not is_next_row or len(cells[end]) < 2 or not wider:
+        columns = [(cell.box.left, cell.box.right) for cell in rows[start].cells]
+        while len(columns) > 1 and end < min(len(rows), start + _MAX_ALIGNED_ROWS):
+            wider = _merged(columns, rows[end].cells)
+            if not wider or len(rows[end].cells) < 2 or not _follows(rows[end - 1], rows[end].lines[0], 3):
                 break
             columns, end = wider, end + 1
-        rows = [_placed(row, columns) for row in cells[start:end]] if end - start >= _MIN_ALIGNED_ROWS else []
-        if rows and _is_tabular(rows):
-            yield Table(rows)
+        texts = [_placed(row.cells, columns) for row in rows[start:end]] if end - start >= _MIN_ALIGNED_ROWS else []
+        if texts and _is_tabular(texts):
+            yield Table(texts)
         else:
-            end = end if rows else start + 1
-            yield from lines[start:end]
+            end = end if texts else start + 1
+            yield from (line for row in rows[start:end] for line in row.lines)
         start = end
+
+
+def _follows(row: _Row, line: Line, within_lines: float) -> bool:
+    return 0 < row.lines[-1].y - line.y < within_lines * line.size
+
+
+def _unwrapped(lines: list[Line]) -> list[_Row]:
+    """A line that only goes on with the last cell above it belongs to that row."""
+    rows: list[_Row] = []
+    for line in lines:
+        cells = _cells(line)
+        above = rows[-1].cells if rows and _follows(rows[-1], line, 1.6) else []
+        if len(cells) == 1 < len(above) and abs(cells[0].box.left - above[-1].box.left) < _TOUCHING:
+            above[-1] = above[-1]._replace(text=f"{above[-1].text} {line.text}")
+            rows[-1].lines.append(line)
+        else:
+            rows.append(_Row([line], cells))
+    return rows
 
 
 def _cells(line: Line) -> list[Word]:
@@ -165,10 +188,13 @@ def _placed(cells: list[Word], columns: list[tuple[float, float]]) -> list[str]:
 
 
 def _is_tabular(rows: list[list[str]]) -> bool:
-    """Lists, tables of contents and side-by-side prose line up too."""
+    """Lists, listings, logs, tables of contents and side-by-side prose line up too."""
     columns = [list(filter(None, column)) for column in zip(*rows, strict=True)]
     is_list = len(columns) == 2 and all(map(_LIST_MARKER.fullmatch, columns[0]))
     is_prose = all(sum(map(len, column)) > _PROSE_CHARACTERS * len(column) for column in columns)
     has_leaders = any(re.search(r"(\. ?){5}", text) for row in rows for text in row)
     is_ragged = sum(map(len, columns)) < 0.65 * len(rows) * len(columns)
-    return not (is_list or is_prose or has_leaders or is_ragged)
+    is_code = sum("".join(row).endswith((";", "{", "}")) for row in rows) > len(rows) / 4
+    is_log = any(len(column) == len(rows) and len(set(column)) == 1 for column in columns)
+    has_header = not rows[0][0].isdigit()
+    return has_header and not (is_list or is_prose or has_leaders or is_ragged or is_code or is_log)

@@ -114,6 +114,8 @@ class _Reader:
 
     def _close_group(self) -> None:
         if self._format.in_footnote and not self._outer[-1].in_footnote:
+            while self._runs and not self._runs[-1][0].strip():
+                self._runs.pop()
             self._add("]")
         self._format = self._outer.pop()
         self._fallback_left = 0
@@ -179,8 +181,10 @@ class _Reader:
             self._cells = []
         elif word not in _PARAGRAPH_ENDS:
             self._add(" " if word == "nestcell" else specialchars[word])
-        elif self._format.in_table or self._format.in_footnote:
+        elif self._format.in_table:
             self._add("\n")
+        elif self._format.in_footnote:
+            self._add(" ")
         else:
             self._end_paragraph()
 

@@ -14,13 +14,24 @@ from pal.documents.limits import MAX_CELLS, MAX_PAGES, check_cells, check_count,
 from pal.documents.markup import Place, assemble, heading
 from pal.documents.zips import ZIP_MARK, open_package
 
+_SHEET_PATH = re.compile(r"worksheets/[^/]+\.xml$")
+_ERROR_CELL = re.compile(rb'(<c\b[^<>]*) t="e"')
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^<>]*\s)?r=["']([A-Z]{1,3})(\d{1,9})["'][^<>]*(?<!/)>(?!</)""")
 _UNCALCULATED = re.compile(rb'<c (?:(?!t="str")[^<>])*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _ESCAPED_CHARACTER = re.compile("_x(00[01][0-9A-F])_")
 
 
 def read(data: bytes, name: str) -> Document:
-    warnings = _inspect(open_package(data, name), name) if data.startswith(ZIP_MARK) else []
+    warnings = []
+    if data.startswith(ZIP_MARK):
+        package = open_package(data, name)
+        sheets = {path: package.read(path) for path in package.namelist() if _SHEET_PATH.search(path)}
+        # Calamine allocates the whole rectangle around a sheet's values, so that is measured before it starts.
+        check_cells(name, sum(_area(xml, name) for xml in sheets.values()))
+        if count := sum(len(_UNCALCULATED.findall(xml)) for xml in sheets.values() if b"</f>" in xml):
+            warnings = [f"No result is saved for {plural(count, 'formula')}. Open the workbook and save it again."]
+        if any(b' t="e"' in xml for xml in sheets.values()):
+            data = _with_errors_as_text(package, sheets)
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
             return Document(assemble(_blocks(workbook, name)), warnings)
@@ -32,18 +43,13 @@ def read(data: bytes, name: str) -> Document:
         raise
 
 
-def _inspect(package: zipfile.ZipFile, name: str) -> list[str]:
-    """Calamine allocates the whole rectangle around a sheet's values, so that is measured before it starts."""
-    cells = uncalculated = 0
-    for member in package.namelist():
-        if "worksheets/" in member and member.endswith(".xml"):
-            xml = package.read(member)
-            cells += _area(xml, name)
-            check_cells(name, cells)
-            uncalculated += len(_UNCALCULATED.findall(xml)) if b"</f>" in xml else 0
-    if not uncalculated:
-        return []
-    return [f"No result is saved for {plural(uncalculated, 'formula')}. Open it in a spreadsheet program and save it."]
+def _with_errors_as_text(package: zipfile.ZipFile, sheets: dict[str, bytes]) -> bytes:
+    """Calamine reads an error such as #DIV/0! as a blank."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as copy:
+        for path in dict.fromkeys(package.namelist()):
+            copy.writestr(path, _ERROR_CELL.sub(rb'\1 t="str"', sheets[path]) if path in sheets else package.read(path))
+    return file.getvalue()
 
 
 def _area(xml: bytes, name: str) -> int:

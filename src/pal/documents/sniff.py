@@ -30,6 +30,14 @@ def real_suffix(data: bytes, name: str) -> str:
     return suffix if suffix in _TEXT_SUFFIXES else _text_suffix(data, name)
 
 
+def without_stray_nuls(data: bytes, suffix: str) -> bytes:
+    """Database exports leave the odd NUL in text, which would make it count as binary."""
+    is_single_byte_text = suffix in _TEXT_SUFFIXES and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    if is_single_byte_text and 0 < data.count(0) <= len(data) // 50 and not re.search(rb"[\x01-\x08]", data):
+        return data.replace(b"\0", b"")
+    return data
+
+
 def _zip_suffix(data: bytes, name: str) -> str:
     members = BoundedZip(io.BytesIO(data), name).zip.namelist()
     for prefix, suffix in _MAIN_PARTS.items():
