@@ -2,14 +2,26 @@
 
 import os
 import shutil
+import sqlite3
+import time
 
 import pytest
 
-from support.driver import STATS, posix_only
+from support.driver import STATS, posix_only, wait_until
 
 
 def files_for(pal, query):
     return pal("context", query, "--json").json["files"]
+
+
+def counts(pal):
+    done = pal("index", "--json").json
+    return done["files"], done["changed"], done["removed"]
+
+
+def settle():
+    """Until a timestamp is two seconds old, the index looks again whatever its caches say."""
+    time.sleep(2.1)
 
 
 def test_context_prints_exact_lines_within_the_budget(pal):
@@ -19,13 +31,14 @@ def test_context_prints_exact_lines_within_the_budget(pal):
 
     found = pal("context", "-", "--budget", "900", "--json", stdin="how is an invoice sent?").json
 
-    assert list(found) == ["files", "excerpts"]
+    assert list(found) == ["files", "excerpts", "map"]
     assert len(found["files"]) == 10
     assert 0 < sum(len(excerpt["text"]) for excerpt in found["excerpts"]) <= 900 * 4
     for excerpt in found["excerpts"]:
         lines = pal.read(excerpt["path"]).split("\r\n")
-        assert (excerpt["start"], excerpt["end"]) == (3, 53)
-        assert excerpt["text"] == "\n".join(lines[2:53]) + "\n"
+        assert excerpt["start"] <= 3
+        assert excerpt["end"] == 53
+        assert excerpt["text"] == "\n".join(lines[excerpt["start"] - 1 : 53]) + "\n"
 
 
 def test_context_shows_what_ask_sends(pal, model):
@@ -55,9 +68,9 @@ def test_a_definition_outranks_its_tests_and_docs_unless_they_are_asked_for(pal)
 
 def test_only_changes_are_indexed_and_answers_are_fresh(pal):
     gone = pal.write("gone.py", "def walrus(): ...\n")
-    assert pal("index", "--json").json == {"files": 2, "changed": 2, "removed": 0}
+    assert counts(pal) == (2, 2, 0)
     os.utime(gone)
-    assert pal("index", "--json").json == {"files": 2, "changed": 0, "removed": 0}
+    assert counts(pal) == (2, 0, 0)
 
     gone.unlink()
     times = (pal.folder / "stats.py").stat()
@@ -117,7 +130,7 @@ def test_odd_files_neither_hang_nor_stop_the_index(pal):
     assert sorted(files_for(pal, "walrus")) == ["broken.py", "utf16.py"]
 
 
-@pytest.mark.parametrize("pattern", ["facts.db", "meta.json", "*.idx", "*.store", "*.term", "lock", "postings"])
+@pytest.mark.parametrize("pattern", ["facts.db", "meta.json", "*.idx", "*.store", "*.term", "lock", "chunks"])
 def test_a_damaged_index_rebuilds_itself(pal, pattern):
     pal("index")
     damaged = list((pal.home / "index").rglob(pattern))
@@ -129,3 +142,129 @@ def test_a_damaged_index_rebuilds_itself(pal, pattern):
 
     assert damaged
     assert files_for(pal, "spread") == ["stats.py"]
+
+
+def many_files(pal, count=400):
+    for n in range(count):
+        pal.write(
+            f"pkg{n % 7}/m{n}.py", "".join(f"def step_{n}_{row}(x):\n    return x + {row}\n" for row in range(40))
+        )
+
+
+@pytest.mark.parametrize("with_git", [True, False])
+def test_a_settled_index_still_sees_every_kind_of_change(pal, with_git):
+    (pal.folder / "empty" / "deeper").mkdir(parents=True)
+    pal.write("logs/old.log", "x\n")
+    pal.write("edited.py", "x = 1\n")
+    pal.write("sub/.gitignore", "hidden.py\n")
+    pal.write("sub/hidden.py", "otter = 1\n")
+    pal.write(".gitignore", "*.log\n")
+    if with_git:
+        pal.git("init")
+    changes = [
+        ("empty/deeper/a.py", "walrus = 1\n", "walrus", "empty/deeper/a.py"),
+        ("logs/b.py", "badger = 1\n", "badger", "logs/b.py"),
+        ("edited.py", "heron = 1\n", "heron", "edited.py"),
+        ("sub/.gitignore", "other.py\n", "otter", "sub/hidden.py"),
+    ]
+    for path, text, word, expected in changes:
+        settle()
+        assert files_for(pal, word) == []
+        pal.write(path, text)
+        assert files_for(pal, word) == [expected]
+
+
+def test_files_in_an_answer_are_fresh_even_where_the_scan_missed_them(pal):
+    from pal.index.listing import Stamper
+
+    pal("index")
+    pal.write("stats.py", "import math\n\n" + STATS.replace("max(values)", "math.inf"))
+    settle()
+    [facts] = (pal.home / "index").rglob("facts.db")
+    with sqlite3.connect(facts) as db:
+        db.execute("UPDATE files SET stamp = ?", (Stamper(pal.folder)("stats.py"),))
+    db.close()
+
+    assert "math.inf" in pal("context", "spread").out
+
+
+def test_two_pals_index_at_once(pal):
+    many_files(pal)
+
+    racers = [pal.start("context", "step_399_7", "--json") for _ in range(2)]
+
+    assert [pal.finish(racer).json["files"][0] for racer in racers] == ["pkg0/m399.py"] * 2
+    assert counts(pal) == (401, 0, 0)
+
+
+def test_a_killed_index_is_finished_by_the_next(pal):
+    many_files(pal)
+    process = pal.start("index")
+    wait_until(lambda: list(pal.home.glob("index/*/*/chunks/*.store")))
+    process.kill()
+
+    assert files_for(pal, "step_399_7")[0] == "pkg0/m399.py"
+    assert counts(pal) == (401, 0, 0)
+
+
+def test_a_kill_between_the_two_stores_is_noticed(pal):
+    pal("index")
+    [facts] = (pal.home / "index").rglob("facts.db")
+    before = facts.read_bytes()
+    pal.write("stats.py", "walrus = 1\n")
+    pal("index")
+    facts.write_bytes(before)
+    pal.write("stats.py", STATS)
+
+    assert files_for(pal, "spread") == ["stats.py"]
+
+
+def test_a_question_waits_only_so_long_and_the_work_is_kept(pal):
+    many_files(pal, 5)
+
+    hurried = pal("context", "step", PAL__INDEX__WAIT="0")
+
+    assert "Not indexed yet: 5 files" in hurried.err
+    assert counts(pal) == (6, 5, 0)
+
+
+def test_a_question_does_not_wait_for_ever_on_another_pal(pal):
+    pal("index")
+    [lock] = pal.home.glob("index/*/lock")
+    holder = sqlite3.connect(lock, isolation_level=None)
+    holder.execute("BEGIN IMMEDIATE")
+
+    result = pal("context", "spread", "--json", PAL__INDEX__WAIT="0")
+
+    holder.close()
+    assert result.json["files"] == ["stats.py"]
+    assert "Another Pal is still indexing" in result.err
+
+
+@posix_only
+def test_a_terminal_gets_a_progress_bar(pal):
+    many_files(pal)
+    screen, terminal = os.openpty()
+    process = pal.start("index", stderr=terminal)
+    shown = b""
+    while b"401 of 401 files" not in shown:
+        shown += os.read(screen, 4096)
+
+    pal.finish(process)
+    assert b"Indexing [####" in shown
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_a_conversation_starts_with_a_summary(pal, model):
+    pal.write("tests/test_stats.py", "def test_mean():\n    mean([1])\n")
+    pal.write("package.json", '{"scripts": {"test": "jest"}}')
+    pal.write("README.md", "Statistics.\n")
+
+    first, second = pal("ask", "mean"), pal("ask", "--continue", "spread")
+
+    assert (
+        "custom:mock | map 18 tokens, code 38 | graph: 3 definitions, 5 references | 1 document | tests: pytest"
+        in first.err
+    )
+    assert "graph:" not in second.err

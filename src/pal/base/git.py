@@ -2,12 +2,17 @@
 
 import os
 import subprocess
+from itertools import takewhile
 from pathlib import Path
 
+from pal.base.home import pal_home
+
 _TIMEOUT_SECONDS = 60
+# A folder's own config could name any program as its monitor, and a partial clone fetches what it lacks.
+_RESTRAINTS = ("-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
 
 
-def git(folder: Path, *args: str) -> subprocess.CompletedProcess[bytes] | None:
+def git(folder: Path, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes] | None:
     """The finished command, or None where git is missing or hangs."""
     # Hooks export these, and they would point git at another repository.
     env = {
@@ -15,10 +20,10 @@ def git(folder: Path, *args: str) -> subprocess.CompletedProcess[bytes] | None:
     }
     try:
         return subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", *args],  # A folder's own config could name any program there.
+            ["git", *_RESTRAINTS, *args],
             cwd=folder,
             env=env,
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,
             check=False,
@@ -28,4 +33,7 @@ def git(folder: Path, *args: str) -> subprocess.CompletedProcess[bytes] | None:
 
 
 def repository_root(folder: Path) -> Path | None:
-    return next((parent for parent in (folder, *folder.parents) if os.path.exists(parent / ".git")), None)
+    """A project inside Pal's home belongs to no repository above that, such as one for dotfiles."""
+    home = pal_home()
+    parents = takewhile(lambda parent: parent != home, (folder, *folder.parents))
+    return next((parent for parent in parents if os.path.exists(parent / ".git")), None)

@@ -10,6 +10,12 @@ def pal_home() -> Path:
     return Path(os.path.realpath(os.path.expanduser(os.environ.get("PAL_HOME") or "~/.pal")))
 
 
+def is_pals_own(path: Path, project: Path) -> bool:
+    """Whether a path lies among Pal's data. A project that was unpacked there from a zip does not."""
+    home = pal_home()
+    return path.is_relative_to(home) and not project.parent.is_relative_to(home / "projects")
+
+
 def home_folder(*parts: str) -> Path:
     """A folder under PAL_HOME, created owner-only if it is missing."""
     folder = pal_home()

@@ -9,7 +9,3 @@ def block(tag: str, text: str, **attributes: str) -> str:
     """The text goes in unchanged, so that edits can quote it."""
     opening = "".join(f' {name}="{value.translate(_ESCAPES)}"' for name, value in attributes.items())
     return "\n".join([f"<{tag}{opening}>", text.removesuffix("\n"), f"</{tag}>"])
-
-
-def excerpt_block(path: str, start: int, end: int, text: str) -> str:
-    return block("file", text, path=path, lines=f"{start}-{end}")

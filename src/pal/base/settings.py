@@ -42,9 +42,15 @@ class Agent(Struct, frozen=True):
 
 class Context(Struct, frozen=True):
     budget: Count = 2500
+    map_tokens: Count = 200
+    document_tokens: Annotated[int, Meta(ge=100, le=10**9)] = 4000
     attachment_tokens: Annotated[int, Meta(ge=100, le=10**9)] = 20_000
     tool_output_tokens: Annotated[int, Meta(ge=100, le=10**9)] = 4000
     nested_rules_tokens: Count = 1500
+
+
+class Indexing(Struct, frozen=True):
+    wait: Count = 30
 
 
 class Commands(Struct, frozen=True):
@@ -56,4 +62,5 @@ class Settings(Struct, frozen=True):
     endpoints: Endpoints = Endpoints()
     agent: Agent = Agent()
     context: Context = Context()
+    index: Indexing = Indexing()
     commands: Commands = Commands()

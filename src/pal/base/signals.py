@@ -32,5 +32,19 @@ class Notice(Struct, frozen=True, tag="notice"):
     text: str
 
 
-Signal = TextDelta | ThinkingDelta | Retrying | Progress | Notice
+class Overview(Struct, frozen=True, tag="overview"):
+    """What a conversation starts with."""
+
+    model: str | None
+    test_command: str | None
+    files: int
+    documents: int
+    code_tokens: int
+    map_tokens: int
+    definitions: int
+    imports: int
+    references: int
+
+
+Signal = TextDelta | ThinkingDelta | Retrying | Progress | Notice | Overview
 Notify = Callable[[Signal], None]

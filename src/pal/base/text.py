@@ -129,6 +129,10 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(files: list[str]) -> str:
+    return ", ".join(files) if len(files) <= 5 else f"{', '.join(files[:4])} and {plural(len(files) - 4, 'more file')}"
+
+
 def estimate_tokens(text: str) -> int:
     """About four bytes make a token, in code and in most scripts."""
     return (len(text.encode(errors="replace")) + 3) // 4

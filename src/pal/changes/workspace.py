@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pal.base.errors import PalError
 from pal.base.files import MAX_FILE_BYTES, MEGABYTE, read_file
-from pal.base.home import pal_home
+from pal.base.home import is_pals_own
 from pal.base.text import NotTextError, TextFile, decode
 from pal.store.blobs import Blobs
 from pal.store.events import FileChange
@@ -28,7 +28,7 @@ def project_path(root: Path, path: str) -> str:
     if not real.is_relative_to(root):
         raise PalError(f"{path} is outside the project. Use a path inside it.")
     relative = real.relative_to(root)
-    if any(map(_GIT_FOLDER.fullmatch, relative.parts)) or real.is_relative_to(pal_home()):
+    if any(map(_GIT_FOLDER.fullmatch, relative.parts)) or is_pals_own(real, root):
         raise PalError(f"{path} is git's or Pal's own data, which is off limits.")
     if any(len(os.fsencode(part)) > _MAX_NAME_BYTES for part in relative.parts):
         raise PalError(f"A name in that path is over {_MAX_NAME_BYTES} bytes long.")

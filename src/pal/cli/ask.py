@@ -1,5 +1,6 @@
 """Commands that advance a conversation."""
 
+import os
 from typing import TYPE_CHECKING
 
 import click
@@ -51,9 +52,8 @@ def ask(
     text = "" if message == ("-",) else " ".join(message)
     stdin = read_stdin(wait="-" in files or message == ("-",), expected=not (message or resume))
     agent = "plan" if plan else "build" if build else None
-    turn = turns.Turn(
-        text, [path for path in files if path != "-"], stdin or b"", agent, provider, model, autonomy, resume
-    )
+    paths = [os.path.abspath(path) if os.path.isfile(path) else path for path in files if path != "-"]
+    turn = turns.Turn(text, paths, stdin or b"", agent, provider, model, autonomy, resume)
 
     async def action(project: Project) -> Outcome:
         if stdin is None:

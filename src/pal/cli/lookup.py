@@ -1,52 +1,117 @@
 """Commands on the index. They need no model."""
 
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 import click
 
 from pal.base.errors import UsageError
 from pal.cli.options import current_folder, echo_json, json_output
+
+if TYPE_CHECKING:
+    from pal.engine.project import Project
+    from pal.index.graph import Relation
+
+
+@contextlib.contextmanager
+def _project() -> Iterator["Project"]:
+    from pal.base.config import load_config
+    from pal.cli.screen import Screen
+    from pal.engine.project import Project
+
+    screen = Screen()
+    with Project(current_folder(), load_config().settings, screen) as project:
+        try:
+            yield project
+        finally:
+            screen.end_line()
+
+
+def _echo(text: str) -> None:
+    from pal.base.text import printable
+
+    click.echo(printable(text))
 
 
 @click.command()
 @json_output
 def index(as_json: bool) -> None:
     """Index this folder now, rather than at the first question."""
-    from pal.base.config import load_config
+    from pal.base.signals import Notice
     from pal.base.text import plural
-    from pal.cli.screen import Screen
-    from pal.index.index import Index
+    from pal.cli.screen import describe
 
-    load_config()
-    done = Index(current_folder(), Screen()).refresh()
+    with _project() as project:
+        done, overview = project.index.refresh(), project.overview(None)
+        for problem in [] if as_json else done.problems:
+            project.emit(Notice(problem))
     if as_json:
-        echo_json(done)
+        counts = {"files": overview.files, "changed": done.changed, "removed": done.removed}
+        echo_json(counts | {"problems": done.problems, "overview": overview})
     else:
-        click.echo(f"{plural(done.files, 'file')} in the index: {done.changed:,} updated, {done.removed:,} removed.")
+        _echo(f"{plural(overview.files, 'file')} in the index: {done.changed:,} updated, {done.removed:,} removed.")
+        _echo(describe(overview))
 
 
-@click.command()
+@click.command(short_help="Show what `pal ask` would send for a question.")
 @click.argument("query", nargs=-1, required=True)
 @click.option("--budget", type=click.IntRange(0), metavar="TOKENS", help="Room for excerpts (default: context.budget).")
+@click.option("--continue", "-c", "follow_up", is_flag=True, help="As a follow-up in the latest conversation.")
 @json_output
-def context(query: tuple[str, ...], budget: int | None, as_json: bool) -> None:
-    """Show the code that `pal ask` would send for QUERY (- reads stdin)."""
-    from pal.base.config import load_config
-    from pal.base.text import printable, valid_unicode
-    from pal.cli.screen import Screen
+def context(query: tuple[str, ...], budget: int | None, follow_up: bool, as_json: bool) -> None:
+    """Show the code and passages that `pal ask` would send for QUERY (- reads stdin)."""
+    from pal.base.text import valid_unicode
     from pal.cli.stdin import read_stdin
     from pal.context.attachments import piped
-    from pal.engine.project import Project
-    from pal.engine.review import staged_texts
+    from pal.engine import lookup
 
-    settings = load_config().settings
     text = piped(read_stdin(wait=True) or b"") if query == ("-",) else valid_unicode(" ".join(query))
     if not text.strip():
         raise UsageError("The query is empty. Say what to look for.")
-    with Project(current_folder(), settings, Screen()) as project:
-        found = project.index.search(text, settings.context.budget if budget is None else budget, staged_texts(project))
+    with _project() as project:
+        found = lookup.context(project, text, budget, follow_up=follow_up)
     if as_json:
         echo_json(found)
     else:
-        click.echo(printable(found.as_text()))
+        _echo(found.as_text())
 
 
-COMMANDS = (index, context)
+@click.command("map")
+@click.argument("folder", default=".")
+@click.option("--budget", type=click.IntRange(20), default=2000, show_default=True, metavar="TOKENS", help="Its size.")
+@json_output
+def project_map(folder: str, budget: int, as_json: bool) -> None:
+    """Show the files with their classes and functions, folded to fit."""
+    from pal.engine import lookup
+
+    with _project() as project:
+        text = lookup.project_map(project, folder, budget)
+    if as_json:
+        echo_json({"map": text})
+    else:
+        _echo(text)
+
+
+@click.command()
+@click.argument("relation", type=click.Choice(["definition", "callers", "callees", "imports", "importers"]))
+@click.argument("target")
+@click.option("--limit", type=click.IntRange(1), default=100, show_default=True, help="The most places to list.")
+@json_output
+def graph(relation: "Relation", target: str, limit: int, as_json: bool) -> None:
+    """Find a definition, its callers or callees, or a file's imports.
+
+    TARGET is NAME, CLASS.NAME or PATH:NAME; for imports and importers, a file.
+    """
+    from pal.base.text import valid_unicode
+    from pal.engine import lookup
+
+    with _project() as project:
+        found = lookup.graph(project, relation, valid_unicode(target), limit)
+    if as_json:
+        echo_json(found)
+    else:
+        _echo(found.as_text())
+
+
+COMMANDS = (index, context, project_map, graph)

@@ -10,7 +10,7 @@ import click
 from pal import __version__
 from pal.base.errors import PalError, explain
 from pal.cli import ask, convert, edits, lookup, setup
-from pal.cli.options import echo_json
+from pal.cli.options import echo_json, project_option
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -28,6 +28,8 @@ for command in (*ask.COMMANDS, *convert.COMMANDS, *edits.COMMANDS, *lookup.COMMA
     pal.add_command(command)
 for command in (pal, *pal.commands.values()):
     click.option("--debug", is_flag=True, expose_value=False, help="Show a traceback with an error.")(command)
+    if command.name not in ("convert", "config", "version"):
+        project_option(command)
 
 
 def main() -> NoReturn:

@@ -11,7 +11,45 @@ json_events = click.option("--json", "as_json", is_flag=True, help="Print JSON L
 json_output = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def _remember_project(context: click.Context, option: click.Parameter, given: str | None) -> None:
+    if given is not None:
+        context.meta["project"] = given
+
+
+project_option = click.option(
+    "--project",
+    "-C",
+    metavar="PATH",
+    callback=_remember_project,
+    expose_value=False,
+    help="Work on this folder or zip file.",
+)
+
+
 def current_folder() -> Path:
+    """The project: what `--project` names, or else the working folder."""
+    meta = click.get_current_context().meta
+    if "folder" not in meta:
+        meta["folder"] = _named_folder(meta["project"]) if "project" in meta else _working_folder()
+    return Path(meta["folder"])
+
+
+def _named_folder(given: str) -> Path:
+    path = Path(os.path.realpath(os.path.expanduser(given)))
+    if path.is_dir():
+        return path
+    if not path.is_file():
+        raise UsageError(f"There is no folder or zip file {given}. Check the path.")
+    from pal.base.text import listed, printable
+    from pal.documents.archive import unpack
+
+    unpacked = unpack(path)
+    left_out = f" Left out: {listed(unpacked.skipped)}." if unpacked.skipped else ""
+    click.echo(printable(f"{given} is unpacked in {unpacked.folder}, and edits go there.{left_out}"), err=True)
+    return unpacked.folder
+
+
+def _working_folder() -> Path:
     try:
         return Path(os.path.realpath(Path.cwd()))
     except FileNotFoundError as error:

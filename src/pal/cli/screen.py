@@ -7,13 +7,14 @@ import click
 import msgspec
 
 from pal.base.messages import Usage
-from pal.base.signals import Notice, Progress, Retrying, Signal, TextDelta, ThinkingDelta
+from pal.base.signals import Notice, Overview, Progress, Retrying, Signal, TextDelta, ThinkingDelta
 from pal.base.text import plural, printable
 from pal.changes.diff import FileDiff
 from pal.cli.options import echo_json
 from pal.store.events import Entry, ModelReplied, RunStarted, ToolFinished, ToolStarted, UserMessage
 
 _MOST_SOURCES_NAMED = 4
+_BAR_WIDTH = 24
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -51,7 +52,10 @@ class Screen:
                 self._thinking = False
                 self.end_line()
             case UserMessage(sources=sources) if sources:
-                places = [f"{s.path}:{s.start}-{s.end}" for s in sources[:_MOST_SOURCES_NAMED]]
+                places = [
+                    f"{s.path} ({s.place})" if s.place else f"{s.path}:{s.start}-{s.end}"
+                    for s in sources[:_MOST_SOURCES_NAMED]
+                ]
                 more = f" and {len(sources) - len(places)} more" if len(sources) > len(places) else ""
                 self.aside(f"Sent {', '.join(places)}{more}")
             case ToolStarted(title=title):
@@ -63,6 +67,8 @@ class Screen:
                 self.tell(f"{event.reason}{void} Try {event.attempt} of {event.attempts} in {event.seconds:g} s.")
             case Notice(text):
                 self.tell(text)
+            case Overview():
+                self.aside(describe(event))
             case Progress():
                 self._progress(event)
 
@@ -83,10 +89,24 @@ class Screen:
 
     def _progress(self, progress: Progress) -> None:
         if sys.stderr.isatty():
-            click.echo(f"\r{progress.label} {progress.done:,} of {plural(progress.total, 'file')}", nl=False, err=True)
+            bar = ("#" * (_BAR_WIDTH * progress.done // progress.total)).ljust(_BAR_WIDTH, "-")
+            count = f"{progress.done:,} of {plural(progress.total, 'file')}"
+            click.echo(f"\r{progress.label} [{bar}] {count}", nl=False, err=True)
             self._mid_progress = True
             if progress.done == progress.total:
                 self.end_line()
+
+
+def describe(overview: Overview) -> str:
+    parts = [
+        overview.model,
+        overview.code_tokens and f"map {overview.map_tokens:,} tokens, code {overview.code_tokens:,}",
+        overview.definitions
+        and f"graph: {plural(overview.definitions, 'definition')}, {plural(overview.references, 'reference')}",
+        plural(overview.documents, "document") if overview.files else "nothing indexed yet",
+        f"tests: {overview.test_command}" if overview.test_command else "no test command found",
+    ]
+    return " | ".join(str(part) for part in parts if part)
 
 
 def echo_diff(diffs: list[FileDiff], *, err: bool = False) -> None:

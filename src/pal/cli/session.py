@@ -12,7 +12,7 @@ from pal.base.config import load_config
 from pal.base.errors import explain
 from pal.base.settings import Settings
 from pal.base.system import interrupt_on_termination
-from pal.base.text import plural, printable
+from pal.base.text import listed, printable
 from pal.cli.options import current_folder, echo_json
 from pal.cli.screen import Screen, echo_diff
 from pal.engine.outcome import Outcome
@@ -80,9 +80,9 @@ def _summarise(outcome: Outcome, screen: Screen, if_idle: str) -> None:
         about = "about " if usage.estimated else ""
         screen.aside(f"{outcome.model}: {about}{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out")
     if outcome.applied:
-        screen.tell(f"Applied {_listed(outcome.applied)}. `pal undo` takes it back.")
+        screen.tell(f"Applied {listed(outcome.applied)}. `pal undo` takes it back.")
     if outcome.staged:
-        files = _listed([f"{each.path} (+{each.added} -{each.removed})" for each in outcome.staged])
+        files = listed([f"{each.path} (+{each.added} -{each.removed})" for each in outcome.staged])
         screen.tell(f"Staged: {files}. Review with `pal diff`, write with `pal apply`.")
     if request := outcome.approval:
         screen.tell(f"Approval needed for {request.action}\n{request.reason}")
@@ -91,7 +91,3 @@ def _summarise(outcome: Outcome, screen: Screen, if_idle: str) -> None:
         screen.tell("Cancelled.")
     if if_idle and not (outcome.applied or outcome.staged):
         screen.tell(if_idle)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names) if len(names) <= 5 else f"{', '.join(names[:4])} and {plural(len(names) - 4, 'more file')}"

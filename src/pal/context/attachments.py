@@ -13,6 +13,10 @@ from pal.base.files import MAX_FILE_BYTES, MEGABYTE, read_file
 from pal.base.secrets import is_secret_file
 from pal.base.text import decode, split_lines, valid_unicode
 from pal.changes.workspace import Workspace, project_path
+from pal.documents.convert import convert
+from pal.documents.formats import MAX_DOCUMENT_BYTES, OUTDATED, is_document, suffix_of
+from pal.index.contents import is_editable, is_template
+from pal.index.kinds import is_prose
 from pal.index.languages import language_of
 from pal.store.inbox import Attachment
 
@@ -22,10 +26,12 @@ _DATA_FILE = re.compile(r"\.(md|txt|rst|json|ya?ml|toml|ini|cfg|csv|log|html|css
 
 
 def looks_like_file(word: str) -> bool:
-    return bool(language_of(word) or _DATA_FILE.search(word))
+    return bool(language_of(word) or is_document(word) or _DATA_FILE.search(word))
 
 
-def gather(message: str, files: Sequence[str], root: Path, workspace: Workspace | None) -> list[Attachment]:
+def gather(
+    message: str, files: Sequence[str], root: Path, workspace: Workspace | None, *, for_editing: bool
+) -> list[Attachment]:
     """A project file is attached as it is staged. An `@word` that is no file, such as a decorator, stays text."""
 
     def exists(name: str) -> bool:
@@ -37,9 +43,14 @@ def gather(message: str, files: Sequence[str], root: Path, workspace: Workspace 
             f"That is {len(names)} attachments, and the limit is {MAX_ATTACHMENTS}. Let Pal search instead."
         )
     try:
-        return list(dict.fromkeys(_cut(_attach(name, root, workspace), lines) for name, lines in names))
+        attached = (_cut(_attach(name, root, workspace, for_editing or bool(lines)), lines) for name, lines in names)
+        return list(dict.fromkeys(attached))
     except PalError as error:
         raise UsageError(str(error)) from error
+
+
+def without_mentions(message: str) -> str:
+    return _MENTION.sub("", message)
 
 
 def piped(data: bytes) -> str:
@@ -74,18 +85,26 @@ def _cut(whole: Attachment, wanted: range | None) -> Attachment:
     return replace(whole, text="".join(lines[wanted.start - 1 : wanted.stop - 1]), start=wanted.start)
 
 
-def _attach(given: str, root: Path, workspace: Workspace | None) -> Attachment:
+def _attach(given: str, root: Path, workspace: Workspace | None, as_written: bool) -> Attachment:
+    """`as_written` keeps HTML, CSV and the like as they are, since an edit has to quote them."""
     path = Path(os.path.realpath(root / os.path.expanduser(given)))
     name, inside = path.as_posix(), False
     with contextlib.suppress(PalError):
         name, inside = project_path(root, str(path)), True
     if is_secret_file(name):
         raise PalError(f"{given} looks like a file of secrets, which Pal never sends. Attach a copy without them.")
-    data = workspace.content(name) if workspace and inside else read_file(path, given)
+    limit = MAX_DOCUMENT_BYTES if is_document(name) else MAX_FILE_BYTES
+    data = workspace.content(name) if workspace and name in workspace.staged else read_file(path, given, limit)
     if data is None and os.path.exists(root / given):
         raise PalError(f"{given} is a pipe. Send it to standard input instead, with `--file -`.")
     if data is None:
         neighbours = os.listdir(path.parent) if path.parent.is_dir() else []
         fix = did_you_mean(path.name, neighbours) or " Check the path; an `@word` in backticks stays text."
         raise PalError(f"There is no file {given} to attach.{fix}")
-    return Attachment(valid_unicode(name), decode(data, given).text, in_project=inside)
+    name = valid_unicode(name)
+    as_written = (
+        not data or (as_written and inside and (is_editable(name) or is_prose(name))) or is_template(name, data)
+    )
+    if (is_document(name) or suffix_of(name) in OUTDATED) and not as_written:
+        return Attachment(name, convert(data, given).markdown, inside, is_document=True, is_converted=True)
+    return Attachment(name, decode(data, given).text, inside, is_document=is_prose(name) and not as_written)

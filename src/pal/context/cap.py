@@ -19,14 +19,21 @@ class Budgets:
     excerpts: int
     attachment: int
     tool_output: int
+    map: int
+    document: int  # A larger one is abridged.
 
     @classmethod
     def of(cls, settings: Context, prefix: Prefix) -> "Budgets":
         """No single part may crowd a small window."""
         window = prefix.window or 10**10
         excerpts = min(settings.budget, _TINY_EXCERPT_TOKENS if prefix.dialect == "whole" else window // 4)
+        attachment = min(settings.attachment_tokens, window // 3)
         return cls(
-            excerpts, min(settings.attachment_tokens, window // 3), min(settings.tool_output_tokens, window // 4)
+            excerpts,
+            attachment,
+            tool_output=min(settings.tool_output_tokens, window // 4),
+            map=0 if prefix.dialect == "whole" else min(settings.map_tokens, window // 20),
+            document=min(settings.document_tokens, attachment),
         )
 
 

@@ -3,16 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pal.base.markup import block, excerpt_block
+from pal.base.files import digest
+from pal.base.markup import OUTPUT_HANDLE, block
 from pal.base.signals import Notice, Notify
-from pal.base.text import split_lines
+from pal.base.text import estimate_tokens, split_lines
 from pal.changes.workspace import Workspace
+from pal.context.attachments import without_mentions
 from pal.context.cap import Budgets, cap
-from pal.context.request import holding, rules_given
+from pal.context.request import attached_documents, holding, rules_given
 from pal.context.rules import RuleBook, hashes
 from pal.context.tiny import rewrite_prompt
 from pal.index.index import Index
+from pal.index.outline import preview
 from pal.index.pack import Excerpt
+from pal.index.search import Found, Query, search_documents
 from pal.store.events import (
     Applied,
     Event,
@@ -47,20 +51,28 @@ class Composer:
         words = self._capped("The message", say.text)
         if self.prefix.dialect == "whole" and mode.stages:
             return self._for_rewrite(say, mode, words)
-        attached = [each.name for each in say.attachments if each.in_project]
-        excerpts = [excerpt for excerpt in self._excerpts(say) if excerpt.path not in attached]
-        sources = [*map(_source, say.attachments), *(Source(each.path, each.start, each.end) for each in excerpts)]
-        shown = [*attached, *(excerpt.path for excerpt in excerpts)]
+        large = {
+            each.name: self.workspace.blobs.put(each.text.encode()) for each in say.attachments if self._is_large(each)
+        }
+        passages = self._passages(say, attached_documents(self.events) | large)
+        found = self._found(say, self.budgets.excerpts - sum(each.tokens for each in passages))
+        held = holding(self.events)
+        # What the model already holds used up its budget all the same, so that no weaker match takes its place.
+        excerpts = [each for each in (*passages, *found.excerpts) if not held(each.text)]
+        outline = "\n".join(line for line in found.map.split("\n") if not held(line))
+        sources = [*map(_source, say.attachments), *(Source(e.path, e.start, e.end, e.place) for e in excerpts)]
+        shown = [*(each.name for each in say.attachments if each.in_project), *(each.path for each in found.excerpts)]
         rules = RuleBook(self.workspace.root, self.notify).news(rules_given(self.events), shown)
         parts = [
             *self._mode_line(mode),
             *(block("note", note) for note in self._notes()),
             *(rule.block for rule in rules),
-            *(excerpt_block(excerpt.path, excerpt.start, excerpt.end, excerpt.text) for excerpt in excerpts),
+            *([block("map", outline)] if outline else []),
+            *(excerpt.block for excerpt in excerpts),
             *map(self._attachment, say.attachments),
             words,
         ]
-        return UserMessage(say.text, "\n".join(parts), mode.agent, sources, hashes(rules))
+        return UserMessage(say.text, "\n".join(parts), mode.agent, sources, hashes(rules), documents=large)
 
     def _for_rewrite(self, say: Say, mode: Mode, words: str) -> UserMessage:
         source, text = rewrite_prompt(say, words, self.workspace, self.index, self.budgets.excerpts)
@@ -69,13 +81,27 @@ class Composer:
         content = "\n".join([*(rule.block for rule in rules), *others, text])
         return UserMessage(say.text, content, mode.agent, [source], hashes(rules), rewrite_target=source.path)
 
-    def _excerpts(self, say: Say) -> list[Excerpt]:
-        if not self.budgets.excerpts:
-            return []
-        # Piped text, such as a traceback, says where to look. A project file needs no finding.
-        query = "\n".join([say.text, *(each.text for each in say.attachments if not each.in_project)])
-        staged = self.workspace.staged_texts()
-        return self.index.search(query, self.budgets.excerpts, staged, holding(self.events)).excerpts
+    @property
+    def _earlier(self) -> list[str]:
+        return [event.text for event in self.events if isinstance(event, UserMessage)]
+
+    def _passages(self, say: Say, documents: dict[str, str]) -> list[Excerpt]:
+        """From the large documents of this conversation, which come before the project's files."""
+        texts = {name: self.workspace.blobs.get(stored).decode() for name, stored in documents.items()}
+        query = Query(without_mentions(say.text), self.budgets.excerpts * 2 // 3, earlier=self._earlier)
+        return search_documents(query, texts).excerpts
+
+    def _found(self, say: Say, budget: int) -> Found:
+        if not budget:
+            return Found()
+        # Piped text, such as a traceback, says where to look. A project file or a document needs no finding.
+        text = "\n".join([say.text, *(a.text for a in say.attachments if not (a.in_project or a.is_document))])
+        without = {*(each.name for each in say.attachments), *attached_documents(self.events)}
+        query = Query(text, budget, self.budgets.map, self._earlier, without=without)
+        return self.index.search(query, self.workspace.staged_texts())
+
+    def _is_large(self, attachment: Attachment) -> bool:
+        return attachment.is_document and estimate_tokens(attachment.text) > self.budgets.document
 
     def _mode_line(self, mode: Mode) -> Iterator[str]:
         previous = latest(after_latest(self.events, Prefix), UserMessage)
@@ -96,7 +122,12 @@ class Composer:
 
     def _attachment(self, attachment: Attachment) -> str:
         part = {"lines": f"{attachment.start}-{_source(attachment).end}"} if attachment.start else {}
-        shown = block("file", self._capped(attachment.name, attachment.text), path=attachment.name, **part)
+        if self._is_large(attachment):
+            handle = OUTPUT_HANDLE + digest(attachment.text.encode())[:12]
+            text = preview(attachment.text, handle, self.budgets.document)
+        else:
+            text = self._capped(attachment.name, attachment.text)
+        shown = block("document" if attachment.is_converted else "file", text, path=attachment.name, **part)
         return f"({attachment.name} is as attached above.)" if self._is_latest_copy(shown) else shown
 
     def _is_latest_copy(self, shown: str) -> bool:

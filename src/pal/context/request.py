@@ -64,3 +64,8 @@ def rules_given(events: Sequence[Event]) -> dict[str, str]:
         if isinstance(event, Prefix | UserMessage | ToolFinished):
             given |= event.rules
     return given
+
+
+def attached_documents(events: Sequence[Event]) -> dict[str, str]:
+    """The blob of each large document in a conversation, by name."""
+    return {name: stored for e in events if isinstance(e, UserMessage) for name, stored in e.documents.items()}

@@ -11,10 +11,12 @@ from pal.changes.workspace import Workspace
 from pal.context.attachments import looks_like_file
 from pal.context.prefix import prompt
 from pal.index.index import Index
+from pal.index.kinds import Kind, kind_of
 from pal.index.languages import language_of
-from pal.index.postings import kind_of
+from pal.index.question import parse_question
+from pal.index.search import Query
 from pal.index.symbols import Definition, definitions
-from pal.index.words import parse_question, words_in
+from pal.index.words import words_in
 from pal.store.events import Source
 from pal.store.inbox import Say
 
@@ -45,14 +47,15 @@ def _choose_file(say: Say, workspace: Workspace, index: Index) -> str:
     """One that is attached, else named, else the best match. A failing test is evidence, not the thing to change."""
     files = workspace.with_staged(index.files())
     named = [word for word in re.findall(r"[\w./-]*\w", say.text) if looks_like_file(word)]
-    found = index.search("\n".join([say.text, *(a.text for a in say.attachments)]), 0, workspace.staged_texts()).files
+    query = Query("\n".join([say.text, *(attachment.text for attachment in say.attachments)]), 0)
+    found = index.search(query, workspace.staged_texts()).files
     candidates = [
         *(attachment.name for attachment in say.attachments if attachment.in_project),
         *(path for name in map(posixpath.normpath, named) for path in files if f"/{path}".endswith(f"/{name}")),
     ] or named[:1]
-    candidates += found or ([path for path in files if kind_of(path) == "source"] if len(files) < 5 else [])[:1]
+    candidates += found or ([path for path in files if kind_of(path) == Kind.SOURCE] if len(files) < 5 else [])[:1]
     if re.search(r"\b(fail|pass)", say.text, re.IGNORECASE):
-        candidates.sort(key=lambda path: kind_of(path) == "test")
+        candidates.sort(key=lambda path: kind_of(path) == Kind.TEST)
     if not candidates or is_secret_file(path := workspace.resolve(candidates[0])):
         raise UsageError("A model this small edits one file at a time, and none matches. Name it, as in @src/app.py.")
     return path
@@ -61,7 +64,7 @@ def _choose_file(say: Say, workspace: Workspace, index: Index) -> str:
 def _choose_function(path: str, text: str, task: str, *, is_short: bool) -> Definition | None:
     """None means the whole file. Shown more than one function, these models tend to copy all, or to change all."""
     question, lines = parse_question(task), split_lines(text)
-    names = question.code_names | question.plain_names
+    names = {name.lower() for name in question.names}
     functions = [found for found in definitions(path, text) if not found.is_container]
     named = [found for found in functions if found.short_name.lower() in names]
     if is_short:
@@ -69,7 +72,7 @@ def _choose_function(path: str, text: str, task: str, *, is_short: bool) -> Defi
 
     def relevance(found: Definition) -> int:
         body = "".join(lines[found.start - 1 : found.end])
-        return sum(len(question.words.keys() & words_in(part)) for part in (found.name, found.short_name, body))
+        return sum(len(question.words.intersection(words_in(part))) for part in (found.name, found.short_name, body))
 
     best = max(named or functions, key=relevance, default=None)
     if best is None or not relevance(best):

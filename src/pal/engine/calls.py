@@ -9,7 +9,7 @@ from pal.base.errors import PalError, explain
 from pal.base.messages import ToolCall
 from pal.base.text import shorten, valid_unicode
 from pal.context.cap import cap
-from pal.context.request import holding, rules_given
+from pal.context.request import attached_documents, holding, rules_given
 from pal.context.rules import hashes
 from pal.engine import views
 from pal.engine.gate import ToolStep, Verdict
@@ -69,6 +69,7 @@ def _context(run: Run) -> ToolContext:
         request,
         holding(events),
         run.agent.effects,
+        attached_documents(events),
     )
 
 

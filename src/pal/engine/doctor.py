@@ -53,7 +53,7 @@ async def _git(project: Project) -> tuple[Health, str]:
 
 
 async def _index(project: Project) -> tuple[Health, str]:
-    loaded = sum(language.definitions_query.pattern_count > 0 for language in LANGUAGES)
+    loaded = sum(language.query.pattern_count > 0 for language in LANGUAGES)
     state = "built" if project.index.is_built else "not built yet (`pal index`, or the first question, does it)"
     return "ok", f"{state}; {loaded} grammars load"
 

@@ -6,14 +6,18 @@ from pal.base.signals import Notice, TextDelta
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
 from pal.engine.review import staged_texts
+from pal.index.search import Query, search_documents
 from pal.models.choice import how_to_connect
 from pal.store.inbox import Say
 
 
 async def answer_without_model(project: Project, say: Say) -> Outcome:
-    query = "\n".join([say.text, *(each.name if each.in_project else each.text for each in say.attachments)])
-    staged = staged_texts(project)
-    found = await asyncio.to_thread(project.index.search, query, project.settings.context.budget, staged)
+    settings, staged = project.settings.context, staged_texts(project)
+    if documents := {each.name: each.text for each in say.attachments if each.is_document}:
+        found = await asyncio.to_thread(search_documents, Query(say.text, settings.budget), documents)
+    else:
+        text = "\n".join([say.text, *(each.name if each.in_project else each.text for each in say.attachments)])
+        found = await asyncio.to_thread(project.index.search, Query(text, settings.budget, settings.map_tokens), staged)
     answer = found.as_text()
     project.emit(TextDelta(answer))
     fix = how_to_connect(project.settings)

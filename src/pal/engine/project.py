@@ -7,11 +7,14 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from msgspec.structs import asdict
+
 from pal.base.settings import Settings
-from pal.base.signals import Signal
+from pal.base.signals import Overview, Signal
 from pal.engine.gate import Gate
 from pal.engine.policy import BUILT_IN_RULES
 from pal.index.index import Index
+from pal.insight.test_commands import detect_test_command
 from pal.store.events import Entry
 from pal.store.store import Store, open_store
 
@@ -24,12 +27,17 @@ class Project:
         self.folder = Path(os.path.realpath(folder))
         self.settings = settings
         self.emit = listener
-        self.index = Index(self.folder, listener)
+        self.index = Index(self.folder, listener, settings.index.wait)
         self.gate = Gate(BUILT_IN_RULES)
 
     @cached_property
     def store(self) -> Store:
         return open_store()
+
+    def overview(self, model: str | None) -> Overview:
+        """It takes the index as it stands, and so never waits for it."""
+        test_command = detect_test_command(self.folder, self.index.last_files())
+        return Overview(model, test_command, **asdict(self.index.totals()))
 
     def __enter__(self) -> Self:
         return self

@@ -15,7 +15,7 @@ from pal.engine.project import Project
 from pal.engine.thread import HeldThread
 from pal.models.model import Model
 from pal.models.wire import Traits
-from pal.store.events import Prefix, latest
+from pal.store.events import Prefix, UserMessage, latest
 from pal.store.inbox import Say
 from pal.tools.catalog import FIXED_PAIR, TOOLS
 
@@ -66,4 +66,6 @@ class Run:
         except UsageError:
             thread.record(taking=[item_id])  # It would fail again, and block every later message.
             raise
+        if latest(thread.conversation, UserMessage) is None:
+            project.emit(project.overview(self.model.name))
         thread.record(*views.closing_results(thread.events, "the user went on."), message, taking=[item_id])

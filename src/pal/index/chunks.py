@@ -1,39 +1,114 @@
-"""Cutting a file into the pieces that are ranked: one per definition, and the rest by lines."""
+"""Cutting a file into the pieces that are ranked: code at its definitions, prose at its headings, the rest by lines."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
 from itertools import groupby
 
-from pal.base.text import split_lines
-from pal.index.symbols import Definition, definitions
+from msgspec import Struct
 
-CHUNK_LINES = 60
+from pal.index.symbols import Definition
+
 LONGEST_WHOLE_DEFINITION = 160
+_PIECE_LINES = 50
+_PIECE_CHARACTERS = 2400
+_HEADING = re.compile(r"(#{1,6}) +(.*\S)")
+_UNDERLINE = re.compile(r"([=~^*-])\1{2,}\s*$")
+_PROSE = re.compile(r"""\n[ \t]*+(?:#|//|/?\*|>>>|[A-Za-z,.`'"-]++(?: [A-Za-z,.`'"()-]++){4}).*""")
+_BRANCH = re.compile(
+    r"\n[ \t]*+(?:\} )?(?:if|elif|else|for|while|match|switch|case|try|except|catch|return|raise|throw)\b"
+)
+_PLACE = re.compile(r"<!-- ((?:page|slide|sheet|cell) .*) -->$")
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(Struct, frozen=True, array_like=True):
+    """Lines are 1-based and inclusive. A file's chunks hold each of its lines once."""
+
     start: int
     end: int
-    text: str
-    name: str  # The definition that it lies in, if any.
-    defines: bool  # Whether that definition begins here.
+    size: int  # In characters.
+    name: str = ""  # The definition or section that it lies in.
+    place: str = ""  # In a document: "page 3".
+    prose: int = 0  # In code: the percentage that is comments or sentences.
+    branches: int = 0
 
 
-def chunk_file(path: str, text: str) -> list[Chunk]:
-    lines = split_lines(text)
+def chunk_code(lines: list[str], definitions: list[Definition]) -> list[Chunk]:
     owners: list[Definition | None] = [None] * len(lines)
-    for definition in definitions(path, text):  # Members come after their class, and take their lines from it.
+    for definition in definitions:  # Members come after their class, and take their lines from it.
         end = min(definition.end, len(lines))
+        while end < len(lines) and lines[end].isspace():
+            end += 1
         owners[definition.start - 1 : end] = [definition] * (end - definition.start + 1)
-    chunks = []
-    for owner, run in groupby(range(len(lines)), owners.__getitem__):
-        rows = list(run)
-        size = len(rows) if owner and len(rows) <= LONGEST_WHOLE_DEFINITION else CHUNK_LINES
-        for at in range(0, len(rows), size):
-            if filled := [row for row in rows[at : at + size] if lines[row].strip()]:
-                first, last = filled[0] + 1, filled[-1] + 1
-                defines = owner is not None and owner.start == first
-                chunks.append(
-                    Chunk(first, last, "".join(lines[first - 1 : last]), owner.name if owner else "", defines)
-                )
+    chunks, start = [], 0
+    for owner, run in groupby(owners):
+        end = start + len(list(run))
+        is_whole = owner and not owner.is_container and end - start <= LONGEST_WHOLE_DEFINITION
+        for first, last in [(start, end)] if is_whole else _pieces(lines, start, end):
+            text = "\n" + "".join(lines[first:last])
+            prose, branches = 100 * sum(map(len, _PROSE.findall(text))) // len(text), len(_BRANCH.findall(text))
+            chunks.append(Chunk(first + 1, last, len(text) - 1, owner.name if owner else "", "", prose, branches))
+        start = end
     return chunks
+
+
+def chunk_prose(lines: list[str]) -> list[Chunk]:
+    sections = list(_sections(lines))
+    ends = [*(start for start, _, _ in sections[1:]), len(lines)]
+    return [
+        Chunk(first + 1, last, sum(map(len, lines[first:last])), name, place)
+        for (start, name, place), end in zip(sections, ends, strict=True)
+        for first, last in _pieces(lines, start, end)
+    ]
+
+
+def headings(lines: list[str]) -> Iterator[tuple[int, int, str]]:
+    """Each heading's row, level and title, in Markdown or reStructuredText."""
+    in_fence, underlines = False, ["="]
+    for row, line in enumerate(lines):
+        if line.startswith("```"):
+            in_fence = not in_fence
+        elif in_fence:
+            continue
+        elif found := _HEADING.match(line):
+            yield row, len(found[1]), found[2]
+        elif row and _UNDERLINE.match(line) and 0 < len(title := lines[row - 1].strip()) <= len(line):
+            underlines += [] if line[0] in underlines else [line[0]]
+            yield row - 1, underlines.index(line[0]) + 1, title
+
+
+def _sections(lines: list[str]) -> Iterator[tuple[int, str, str]]:
+    """Where each begins, with its last two headings and its place. Headings with no text between them share one."""
+    titled = {row: (level, title) for row, level, title in headings(lines)}
+    path: list[tuple[int, str]] = []
+    start, place, has_text = 0, "", False
+    for row, line in enumerate(lines):
+        marker = _PLACE.match(line)
+        if not (marker or row in titled):
+            has_text = has_text or line.strip(" \n=~^*-") != ""
+            continue
+        if has_text:
+            yield start, _joined(path), place
+            start, has_text = row, False
+        if marker:
+            place = marker[1]
+        else:
+            path = [*(each for each in path if each[0] < titled[row][0]), titled[row]]
+    yield start, _joined(path), place
+
+
+def _joined(path: list[tuple[int, str]]) -> str:
+    return " > ".join(title[:80] for _, title in path[-2:])
+
+
+def _pieces(lines: list[str], start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Cut after a blank line where there is one in the second half of a piece."""
+    size, gap = 0, start
+    for row in range(start, end):
+        if row - start >= _PIECE_LINES or (size and size + len(lines[row]) > _PIECE_CHARACTERS):
+            cut = gap if 2 * (gap - start) > row - start else row
+            yield start, cut
+            start, size = cut, sum(map(len, lines[cut:row]))
+        size += len(lines[row])
+        gap = row + 1 if lines[row].isspace() else gap
+    if start < end:
+        yield start, end

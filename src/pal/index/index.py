@@ -1,58 +1,52 @@
-"""A project's index. Every search first looks for changed files, so no answer is stale."""
+"""A project's index. Whatever reads it first looks for changed files, so no answer is stale."""
 
 import contextlib
-import functools
 import os
 import shutil
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import Struct
-from tantivy import Searcher
+import msgspec
 
 from pal.base.errors import PalError
 from pal.base.files import digest
 from pal.base.home import home_folder, pal_home
 from pal.base.signals import Notice, Notify, Progress
-from pal.index.pack import Excerpt, pack
-from pal.index.rank import rank
-from pal.index.update import Update, searchable_text, update
-from pal.index.walk import list_files
-from pal.index.words import parse_question
+from pal.base.text import plural
+from pal.index.facts import Facts, Totals
+from pal.index.listing import Listing, refreshed
+from pal.index.postings import Postings
+from pal.index.search import Found, Query, search
+from pal.index.update import Update, Updater
+from pal.index.view import View
 
 T = TypeVar("T")
-# Raise it when chunks, words or fields change: the old index is then thrown away.
-FORMAT = 1
-MAX_FILES_LISTED = 10
+Staged = Mapping[str, str | None]  # Texts that stand in for files; None is a deletion.
+# Raise it when chunks, terms or fields change: the old index is then thrown away.
+FORMAT = 2
+_MOST_PROBLEMS_TOLD = 5
+_PROGRESS_SECONDS = 0.1
 _NO_PROJECT = "Your home folder and those above it are searched only after `pal index` has been run there."
-
-
-class Found(Struct, frozen=True):
-    files: list[str] = []
-    excerpts: list[Excerpt] = []
-
-    def as_text(self) -> str:
-        """For people: each excerpt under its path and lines, then the other files."""
-        parts = [f"{each.path}:{each.start}-{each.end}\n{each.text.rstrip()}" for each in self.excerpts]
-        if others := [path for path in self.files if all(path != each.path for each in self.excerpts)]:
-            parts.append("\n".join(["Weaker matches:", *others]))
-        return "\n\n".join(parts) or "Nothing in this folder matches."
+_DAMAGE = (ValueError, sqlite3.DatabaseError, msgspec.DecodeError, FileNotFoundError)
 
 
 class Index:
-    def __init__(self, root: Path, notify: Notify) -> None:
+    def __init__(self, root: Path, notify: Notify, patience: float) -> None:
+        """A reader waits `patience` seconds for indexing, and then makes do with what there is."""
         self.root = root
         self._notify = notify
+        self._patience = patience
         self._name = digest(os.fsencode(root))[:16]
         self._stopped = threading.Event()
-        self._last_listed: frozenset[str] = frozenset()
+        self._listing: Listing | None = None
 
     @property
     def is_built(self) -> bool:
-        return (pal_home() / "index" / self._name / f"v{FORMAT}").exists()
+        return self._folder.exists()
 
     @property
     def needs_consent(self) -> bool:
@@ -60,67 +54,146 @@ class Index:
         return Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.root) and not self.is_built
 
     def files(self) -> list[str]:
-        paths = [] if self.needs_consent else list_files(self.root)
-        self._last_listed = frozenset(paths)
-        return paths
+        if self.needs_consent:
+            return []
+        self._listing = refreshed(self.root, self._listing or self._peek(lambda facts: facts.note("listing", Listing)))
+        return self._listing.files
+
+    def last_files(self) -> list[str]:
+        """As `files`, without looking for changes if it has looked before."""
+        return self._listing.files if self._listing else self.files()
 
     def ignores(self, path: str) -> bool:
         """Whether an existing file is left out of the project."""
-        return path not in self._last_listed and not self.needs_consent and path not in self.files()
+        return path not in self.last_files() and not self.needs_consent and path not in self.files()
+
+    def totals(self) -> Totals:
+        """As last indexed. It never waits."""
+        return self._peek(Facts.totals) or Totals()
 
     def refresh(self) -> Update:
-        return self._fresh(list_files(self.root), lambda _, outcome: outcome)
+        """Index everything, however long it takes. The result names every problem, also those met earlier."""
+        with self._opened(None, ()) as (facts, _, outcome):
+            outcome.problems = facts.problems()
+            return outcome
 
-    def search(
-        self,
-        query: str,
-        budget: int,
-        staged: Mapping[str, str | None] | None = None,
-        is_held: Callable[[str], bool] = lambda text: False,
-    ) -> Found:
-        """`staged` texts are searched in place of their files; excerpts that are already held are left out."""
-        question, overlay = parse_question(query), staged or {}
-        if not (question.words or question.code_names):
+    def search(self, query: Query, staged: Staged) -> Found:
+        if not query.is_answerable:
             return Found()
         if self.needs_consent:
             self._notify(Notice(_NO_PROJECT))
             return Found()
+        return self.read(lambda view: search(view, query), staged)
 
-        @functools.cache
-        def text_of(path: str) -> str:
-            return overlay.get(path) or searchable_text(self.root, path)
+    def read(self, use: Callable[[View], T], staged: Staged) -> T:
+        """`use` may be called again: after damage is mended, or if a file that it showed had changed."""
+        if self.needs_consent:
+            raise PalError(_NO_PROJECT)
+        deadline = time.monotonic() + self._patience
 
-        hits = self._fresh(self.files(), lambda searcher, _: rank(question, searcher, overlay))
-        files = list(dict.fromkeys(hit.path for hit in hits))[:MAX_FILES_LISTED]
-        return Found(files, pack(hits, question, budget, text_of, is_held))
+        def attempt(doubted: Collection[str] = (), *, afresh: bool = False) -> tuple[T, set[str]]:
+            with self._opened(deadline, doubted, afresh=afresh) as (facts, postings, outcome):
+                self._tell(outcome)
+                view = View(self.root, facts, postings, staged)
+                return use(view), view.stale
+
+        try:
+            result, stale = attempt()
+        except BaseException as error:
+            if not _is_damage(error):
+                raise
+            result, stale = attempt(afresh=True)
+        return attempt(stale)[0] if stale else result
 
     def stop(self) -> None:
         """Make the updates that are under way in other threads give up soon."""
         self._stopped.set()
         self._stopped = threading.Event()
 
-    def _fresh(self, paths: list[str], use: Callable[[Searcher, Update], T]) -> T:
+    @property
+    def _folder(self) -> Path:
+        return pal_home() / "index" / self._name / f"v{FORMAT}"
+
+    def _peek(self, use: Callable[[Facts], T]) -> T | None:
+        if self.is_built:
+            with contextlib.suppress(*_DAMAGE), contextlib.closing(Facts(self._folder / "facts.db")) as facts:
+                return use(facts)
+        return None
+
+    @contextlib.contextmanager
+    def _opened(
+        self, deadline: float | None, doubted: Collection[str], *, afresh: bool = False
+    ) -> Iterator[tuple[Facts, Postings, Update]]:
+        """Only updating takes the lock. Readers have snapshots."""
         base, stopped = home_folder("index", self._name), self._stopped
+        with _lock(base / "lock", stopped, deadline) as is_held:
+            if not is_held:
+                self._notify(Notice("Another Pal is still indexing this folder, so the search may miss files."))
+                opened = (*self._as_it_stands(), Update())
+            else:
+                try:
+                    if afresh or not self.is_built:
+                        _clear(base)
+                    opened = self._updated(deadline, doubted, stopped)
+                except BaseException as error:
+                    if not _is_damage(error):
+                        raise
+                    _clear(base)
+                    try:
+                        opened = self._updated(deadline, doubted, stopped)
+                    except _DAMAGE as error:
+                        raise PalError(f"Cannot write the index in {base}: {error}. Is the disk full?") from error
+        with contextlib.closing(opened[0]):
+            yield opened
+
+    def _as_it_stands(self) -> tuple[Facts, Postings]:
+        try:
+            return Facts(self._folder / "facts.db"), Postings(self._folder, create=False)
+        except _DAMAGE:
+            return Facts(None), Postings(None)
+
+    def _updated(
+        self, deadline: float | None, doubted: Collection[str], stopped: threading.Event
+    ) -> tuple[Facts, Postings, Update]:
+        told_at, has_told = time.monotonic(), False
 
         def on_file(done: int, total: int) -> None:
+            nonlocal told_at, has_told
             _check(stopped)
-            if done % 100 == 0 or (done == total and total > 100):
+            if time.monotonic() > told_at + _PROGRESS_SECONDS * (1 if has_told else 3) or (has_told and done == total):
+                told_at, has_told = time.monotonic(), True
                 self._notify(Progress("Indexing", done, total))
 
-        def attempt() -> T:
-            postings, outcome = update(self.root, paths, base / f"v{FORMAT}", on_file)
-            return use(postings.searcher(), outcome)
+        postings = Postings(self._folder)
+        facts = Facts(self._folder / "facts.db")
+        try:
+            updater = Updater(self.root, facts, postings, on_file, deadline)
+            self._listing = updater.listing(self._listing)
+            return facts, postings, updater.update(self._listing, doubted)
+        except BaseException:
+            facts.close()
+            raise
 
-        with _lock(base / "lock", stopped):
-            with _unless_damaged():
-                if self.is_built:
-                    return attempt()
-            for old in base.glob("v*"):
-                shutil.rmtree(old)
-            try:
-                return attempt()
-            except (ValueError, sqlite3.Error) as error:
-                raise PalError(f"Cannot write the index in {base}: {error}. Is the disk full?") from error
+    def _tell(self, outcome: Update) -> None:
+        for problem in outcome.problems[:_MOST_PROBLEMS_TOLD]:
+            self._notify(Notice(problem))
+        if (untold := len(outcome.problems) - _MOST_PROBLEMS_TOLD) > 0:
+            self._notify(Notice(f"`pal index` names {plural(untold, 'more file')} with problems."))
+        if outcome.waiting:
+            left = plural(outcome.waiting, "file")
+            self._notify(
+                Notice(f"Not indexed yet: {left}. The next search goes on with them, and `pal index` finishes.")
+            )
+
+
+def _is_damage(error: BaseException) -> bool:
+    # Rust reports some damaged files with a panic, whose class cannot be imported.
+    return isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException"
+
+
+def _clear(base: Path) -> None:
+    for old in base.glob("v*"):
+        shutil.rmtree(old)
 
 
 def _check(stopped: threading.Event) -> None:
@@ -129,28 +202,18 @@ def _check(stopped: threading.Event) -> None:
 
 
 @contextlib.contextmanager
-def _lock(path: Path, stopped: threading.Event) -> Iterator[None]:
+def _lock(path: Path, stopped: threading.Event, deadline: float | None) -> Iterator[bool]:
     """Tantivy allows one writer. An empty SQLite file makes a lock that is portable and dies with its holder."""
     with contextlib.closing(sqlite3.connect(path, timeout=0.2, isolation_level=None)) as lock:
-        while True:
+        while not lock.in_transaction:
             try:
                 lock.execute("BEGIN IMMEDIATE")
-                break
             except sqlite3.DatabaseError as error:
                 if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
                     path.write_bytes(b"")
                 elif error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise PalError(f"Cannot lock {path}: {error}. Set PAL_HOME to a writable folder.") from error
+                elif deadline is not None and time.monotonic() > deadline:
+                    break
                 _check(stopped)
-        yield
-
-
-@contextlib.contextmanager
-def _unless_damaged() -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, sqlite3.Error):
-        pass
-    except BaseException as error:
-        if type(error).__name__ != "PanicException":  # How Rust reports some damaged files; it cannot be imported.
-            raise
+        yield lock.in_transaction

@@ -1,7 +1,6 @@
 """The grammars, each loaded when a file first needs it."""
 
 import pkgutil
-import posixpath
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +26,7 @@ class Language:
         return tree_sitter.Language(pkgutil.resolve_name(self.loader or f"tree_sitter_{self.name}:language")())
 
     @cached_property
-    def definitions_query(self) -> "tree_sitter.Query":
+    def query(self) -> "tree_sitter.Query":
         import tree_sitter
 
         files = [_QUERIES / f"{name}.scm" for name in (self.queries or self.name).split()]
@@ -36,9 +35,9 @@ class Language:
 
 LANGUAGES = (
     Language("python", ".py .pyi"),
-    Language("javascript", ".js .jsx .mjs .cjs", "script javascript"),
+    Language("javascript", ".js .jsx .mjs .cjs", "script javascript jsx"),
     Language("typescript", ".ts .mts .cts", "script typescript", "tree_sitter_typescript:language_typescript"),
-    Language("tsx", ".tsx", "script typescript", "tree_sitter_typescript:language_tsx"),
+    Language("tsx", ".tsx", "script typescript jsx", "tree_sitter_typescript:language_tsx"),
     Language("go", ".go"),
     Language("rust", ".rs"),
     Language("java", ".java"),
@@ -57,4 +56,4 @@ _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.
 
 
 def language_of(path: str) -> Language | None:
-    return _BY_SUFFIX.get(posixpath.splitext(path)[1].lower())
+    return _BY_SUFFIX.get(path[path.rfind(".") :].lower())

@@ -1,57 +1,87 @@
-"""How chunks are laid out in tantivy."""
+"""The three tantivy indexes. They are apart because BM25 measures a text against the average length in its index."""
 
-import re
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+import msgspec
 import tantivy
 
-from pal.index.chunks import chunk_file
-from pal.index.languages import language_of
-from pal.index.words import ANALYZER, spaced, tails
+from pal.index.records import Record
 
-Kind = Literal["source", "test", "prose"]
-_TEST = re.compile(
-    r"(^|/)(\w*_)?(tests?|specs?|__tests__|testdata)/|(^|/)(test_|conftest\.|tests?\.)|[._](test|spec)\.|[a-z]Tests?\.\w+$"
-)
-_WRITER_HEAP_BYTES = 50_000_000
+Level = Literal["files", "chunks", "commits"]
+_TEXT_FIELDS: dict[Level, tuple[str, ...]] = {
+    "files": ("body", "path", "defines", "refers", "imports"),
+    "chunks": ("body", "name", "quotes"),
+    "commits": ("body",),
+}
+_WRITER_HEAP_BYTES = 64_000_000
 
 
-def _schema() -> tantivy.Schema:
+def _schema(level: Level) -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
-    for name in ("body", "name", "folders"):
-        builder.add_text_field(name, tokenizer_name="words", index_option="freq")
-    for name in ("path", "symbol", "filename", "kind"):
-        builder.add_text_field(name, stored=name in ("path", "symbol"), tokenizer_name="raw", index_option="basic")
-    for name in ("start", "end"):
-        builder.add_unsigned_field(name, stored=True)
+    for name in _TEXT_FIELDS[level]:  # The terms arrive split and stemmed.
+        builder.add_text_field(name, tokenizer_name="whitespace", index_option="freq")
+    for name in ("key", "kind", "start"):
+        builder.add_unsigned_field(name, indexed=name != "start", fast=True)
     return builder.build()
 
 
-SCHEMA = _schema()
+SCHEMAS = {level: _schema(level) for level in _TEXT_FIELDS}
 
 
-def open_postings(folder: Path | None) -> tantivy.Index:
+class Postings:
     """On disk, or with no folder in memory."""
-    postings = tantivy.Index(SCHEMA, path=None if folder is None else str(folder))
-    postings.register_tokenizer("words", ANALYZER)
-    postings.config_reader(reload_policy="manual")
-    return postings
 
+    def __init__(self, folder: Path | None, *, create: bool = True) -> None:
+        self._folder = folder
+        self._indexes: dict[Level, tantivy.Index] = {}
+        self._writers: dict[Level, tantivy.IndexWriter] = {}
+        for level, schema in SCHEMAS.items():
+            if folder and create:
+                (folder / level).mkdir(parents=True, exist_ok=True)
+            elif folder and not (folder / level / "meta.json").exists():
+                raise FileNotFoundError(folder / level)
+            self._indexes[level] = tantivy.Index(schema, path=str(folder / level) if folder else None)
+            self._indexes[level].config_reader(reload_policy="manual")
 
-def open_writer(postings: tantivy.Index) -> tantivy.IndexWriter:
-    return postings.writer(_WRITER_HEAP_BYTES, num_threads=1)
+    def searchers(self) -> dict[Level, tantivy.Searcher]:
+        return {level: index.searcher() for level, index in self._indexes.items()}
 
+    def versions(self) -> list[int]:
+        """Each commit raises one of these. The facts note them, so that a kill between the two is noticed."""
+        assert self._folder is not None
+        metas = ((self._folder / level / "meta.json").read_bytes() for level in SCHEMAS)
+        return [msgspec.json.decode(meta)["opstamp"] for meta in metas]
 
-def kind_of(path: str) -> Kind:
-    if _TEST.search(path):
-        return "test"
-    return "source" if language_of(path) else "prose"
+    def remove(self, level: Level, key: int) -> None:
+        self._writer(level).delete_documents_by_query(tantivy.Query.term_query(SCHEMAS[level], "key", key))
 
+    def add(self, level: Level, fields: str) -> None:
+        self._writer(level).add_json(fields)
 
-def add_file(writer: tantivy.IndexWriter, path: str, text: str) -> None:
-    of_file = {"path": path, "kind": kind_of(path), "folders": spaced(path), "filename": tails(path.lower(), "/")}
-    for chunk in chunk_file(path, text):
-        of_chunk = {"start": chunk.start, "end": chunk.end, "body": spaced(chunk.text), "name": spaced(chunk.name)}
-        symbols = tails(chunk.name.lower(), ".") if chunk.defines else []
-        writer.add_document(tantivy.Document.from_dict({**of_file, **of_chunk, "symbol": symbols}, SCHEMA))
+    def add_file(self, record: Record) -> None:
+        if record.of_file:
+            self.add("files", record.of_file)
+        for fields in record.of_chunks:
+            self.add("chunks", fields)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Commit what is written inside, or nothing."""
+        try:
+            yield
+            for writer in self._writers.values():
+                writer.commit()
+        finally:
+            while self._writers:
+                level, writer = self._writers.popitem()
+                writer.wait_merging_threads()
+                self._indexes[level].reload()
+
+    def _writer(self, level: Level) -> tantivy.IndexWriter:
+        """Opening and committing one is slow, and most updates have nothing to write."""
+        if level not in self._writers:
+            self._writers[level] = self._indexes[level].writer(_WRITER_HEAP_BYTES, num_threads=1)
+        return self._writers[level]

@@ -1,102 +1,92 @@
-"""Scoring chunks against a question: BM25 over their words, plus the definitions and files that it names."""
+"""Ranking files and their chunks: for a task, by where its change would go; for a question, by where its answer is."""
 
+import heapq
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from tantivy import Occur, Query, Searcher
+from pal.index.answers import answer_chances
+from pal.index.chunks import Chunk
+from pal.index.closeup import Closeup
+from pal.index.evidence import Evidence
+from pal.index.kinds import Kind
+from pal.index.model import Signals, Stage, chances, softmax
+from pal.index.records import File
+from pal.index.shortlist import Shortlist
 
-from pal.index.postings import SCHEMA, Kind, add_file, open_postings, open_writer
-from pal.index.words import Question, tails
-
-_CANDIDATES_PER_KIND = 60
-_FEW_NAMESAKES = 2
-_WORD_FIELDS = {"body": 1.0, "name": 0.5, "folders": 0.5}
-_CODE_NAME, _PLAIN_NAME, _NAMED_FILE = 1.5, 0.3, 1.5
-# Tests and prose repeat the words of the code that they are about, and would bury it.
-_OFF_TOPIC = 0.55
-_TOPIC_WORDS: dict[Kind, set[str]] = {"test": {"test", "spec"}, "prose": {"doc", "document", "readm", "changelog"}}
-
-Terms = dict[tuple[str, str], float]  # The weight of each field and word.
+Model = Callable[[Stage, Signals], list[float]]
+CLOSELY_READ = 8
+_WORTH_READING = 0.02  # The chance that a kind needs for its files to be read closely.
+# Log odds against source. Tests and docs repeat the words of the code that they are about, and would bury it.
+_ODDS = {Kind.SOURCE: 0.0, Kind.TEST: -4.0, Kind.DOCUMENT: -2.5, Kind.OTHER: -2.0}
+_REPORT_ODDS, _ASKED_FOR_ODDS, _NAMED_ODDS = -4.0, 7.0, 5.0
+_SHARPNESS = 7  # A kind whose best match is half as good loses 4.9 in log odds.
 
 
 @dataclass(frozen=True)
-class Hit:
-    path: str
-    start: int
-    end: int
-    score: float
-    kind: Kind
-    symbols: frozenset[str]
-    is_named: bool  # The question names its definition or its file.
+class Ranked:
+    file: File
+    chance: float
+    chunks: Sequence[tuple[Chunk, float]] = ()  # With their chances, where the file was read closely.
 
 
-def rank(question: Question, searcher: Searcher, staged: Mapping[str, str | None]) -> list[Hit]:
-    """Best first. Staged texts stand in for their files; None is a deletion."""
-    terms = _terms(question)
-    hits = _search(searcher, terms, question, without=staged)
-    if any(staged.values()):
-        beside = _in_memory(staged)
-        # Rarity is taken from the project, so that both sets of scores are on one scale.
-        scaled = {
-            term: weight * _rarity(term, searcher, beside) / _rarity(term, beside) for term, weight in terms.items()
-        }
-        hits += _search(beside, scaled, question, without=())
-    return sorted(hits, key=lambda hit: (-hit.score, hit.path, hit.start))
+def rank(evidence: Evidence, kinds: Collection[Kind], without: Collection[str], model: Model = chances) -> list[Ranked]:
+    """Best first."""
+    holds_news = evidence.holding_new_words()
+
+    def is_wanted(file: File) -> bool:
+        return file.kind in kinds and file.path not in without and holds_news(file)
+
+    ranked = _for_task(evidence, is_wanted, model) if evidence.question.is_task else _for_question(evidence, is_wanted)
+    return sorted(ranked, key=lambda each: -each.chance)
 
 
-def _terms(question: Question) -> Terms:
-    terms = {
-        (field, word): weight * (1 + math.log(count))
-        for word, count in question.words.items()
-        for field, weight in _WORD_FIELDS.items()
-    }
-    terms |= {("symbol", name): _PLAIN_NAME for name in question.plain_names}
-    terms |= {("symbol", name): _CODE_NAME for name in question.code_names}
-    return terms | {("filename", path): _NAMED_FILE for path in question.paths}
+def _for_question(evidence: Evidence, is_wanted: Callable[[File], bool]) -> list[Ranked]:
+    """A file is as good as its few best chunks, so that a long one does not win by length."""
+    return [
+        Ranked(file, sum(chance / place for place, chance in enumerate(heapq.nlargest(3, best), 1)), chunks)
+        for file, chunks in answer_chances(evidence, is_wanted).items()
+        if (best := [chance for _, chance in chunks])
+    ]
 
 
-def _search(searcher: Searcher, terms: Terms, question: Question, without: Collection[str]) -> list[Hit]:
-    if not terms:
-        return []
-    matching = Query.boolean_query(
-        [(Occur.Should, Query.boost_query(_term(*term), weight)) for term, weight in sorted(terms.items())]
-    )
-    replaced = Query.term_set_query(SCHEMA, "path", list(without))
-    rare_names = {name for name in question.plain_names if searcher.doc_freq("symbol", name) <= _FEW_NAMESAKES}
-    hits = []
-    kinds: tuple[Kind, ...] = ("source", "test", "prose")
-    for kind in kinds:
-        of_kind = Query.const_score_query(_term("kind", kind), 0.0)
-        query = Query.boolean_query([(Occur.Must, matching), (Occur.Must, of_kind), (Occur.MustNot, replaced)])
-        weight = 1.0 if kind == "source" or _TOPIC_WORDS[kind] & question.words.keys() else _OFF_TOPIC
-        for score, address in searcher.search(query, _CANDIDATES_PER_KIND, count=False).hits:
-            doc = searcher.doc(address)
-            path, symbols = doc["path"][0], frozenset(doc["symbol"])
-            is_named = bool(
-                symbols & question.code_names
-                or (kind == "source" and symbols & rare_names)
-                or question.paths.intersection(tails(path.lower(), "/"))
-            )
-            hits.append(Hit(path, doc["start"][0], doc["end"][0], score * weight, kind, symbols, is_named))
-    return hits
+def _for_task(evidence: Evidence, is_wanted: Callable[[File], bool], model: Model) -> list[Ranked]:
+    """Fitted models order the files of one kind, and the wording decides between kinds."""
+    shortlist = Shortlist(evidence)
+    candidates = {kind: files for kind in Kind if (files := list(filter(is_wanted, shortlist.candidates(kind))))}
+    ranked = []
+    for kind, chance in _kind_chances(evidence, candidates).items():
+        files = candidates[kind]
+        first = sorted(zip(model("shortlist", shortlist.signals(files)), files, strict=True), key=lambda pair: -pair[0])
+        count = CLOSELY_READ if chance >= _WORTH_READING else 0
+        close = _read_closely(evidence, first[:count], chance, model) if count else []
+        ceiling = min((each.chance for each in close), default=1)
+        ranked += [*close, *(Ranked(file, min(chance * own, ceiling)) for own, file in first[count:])]
+    return ranked
 
 
-def _term(field: str, value: str) -> Query:
-    return Query.term_query(SCHEMA, field, value, index_option="freq" if field in _WORD_FIELDS else "basic")
+def _read_closely(evidence: Evidence, first: list[tuple[float, File]], of_kind: float, model: Model) -> list[Ranked]:
+    closeup = Closeup(evidence, [file for _, file in first], [chance for chance, _ in first])
+    of_chunks = model("chunks", closeup.chunk_signals())
+    total = of_kind * sum(closeup.before)
+    ranked = []
+    for parts, own, inside in zip(
+        closeup.parts, model("final", closeup.file_signals(of_chunks)), closeup.split(of_chunks), strict=True
+    ):
+        scale = total * own / sum(inside)
+        ranked.append(
+            Ranked(parts.file, total * own, [(c, scale * p) for c, p in zip(parts.chunks, inside, strict=True)])
+        )
+    return ranked
 
 
-def _in_memory(texts: Mapping[str, str | None]) -> Searcher:
-    postings = open_postings(None)
-    with open_writer(postings) as writer:
-        for path, text in texts.items():
-            add_file(writer, path, text or "")
-    postings.reload()
-    return postings.searcher()
-
-
-def _rarity(term: tuple[str, str], *searchers: Searcher) -> float:
-    """BM25's inverse document frequency. Deleted chunks count in the frequency until a merge, hence the bound."""
-    total = sum(searcher.num_docs for searcher in searchers)
-    holding = min(total, sum(searcher.doc_freq(*term) for searcher in searchers))
-    return math.log(1 + (total - holding + 0.5) / (holding + 0.5))
+def _kind_chances(evidence: Evidence, candidates: dict[Kind, list[File]]) -> dict[Kind, float]:
+    question, odds = evidence.question, {}
+    named = evidence.frames + ([] if question.is_report else [each for each in evidence.mentioned if each.has_suffix])
+    for kind, files in candidates.items():
+        strength = evidence.strength({file.key for file in files})
+        odds[kind] = _ODDS[kind] + _SHARPNESS * math.log(strength + 0.05)
+        odds[kind] += _REPORT_ODDS * (question.is_report and kind != Kind.SOURCE)
+        odds[kind] += _ASKED_FOR_ODDS * (kind in question.asks_for)
+        odds[kind] += _NAMED_ODDS * any(file.kind == kind for each in named for file in each.files)
+    return dict(zip(odds, softmax(list(odds.values())), strict=True)) if odds else {}

@@ -2,103 +2,153 @@
 
 import contextlib
 import os
-import sqlite3
-import stat
+import random
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Generator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
-import tantivy
+from pal.base.workers import WorkerError, run_all
+from pal.documents.convert import MAX_SECONDS
+from pal.index.contents import needs_converting
+from pal.index.facts import Facts
+from pal.index.history import read_news, store_news
+from pal.index.kinds import kind_of
+from pal.index.listing import MISSING, UNSETTLED, Listing, Stamper, refreshed
+from pal.index.postings import Postings
+from pal.index.records import File, Record, key_of, read_record
 
-from pal.base.errors import PalError
-from pal.base.files import MEGABYTE, digest, read_file
-from pal.base.secrets import is_secret_file
-from pal.base.text import decode
-from pal.index.postings import add_file, open_postings, open_writer
+MAX_SCAN_SECONDS = 1.0
+_FILES_PER_COMMIT = 10_000  # A kill loses no more work than this.
+_INLINE_BYTES = 400_000  # Parsing this much takes as long as starting the workers.
 
-MAX_INDEXED_BYTES = MEGABYTE
-_MINIFIED_LINE_LENGTH = 500
-# A file written this recently could change again without its timestamp moving.
-_TIMESTAMP_GRAIN_NS = 2 * 10**9
-_GENERATED = (".lock", "-lock.json", "-lock.yaml", "go.sum", ".map", ".svg", ".po", ".min.js", ".min.css")
+
+class DamagedIndexError(ValueError):
+    pass
+
+
+@dataclass
+class Update:
+    changed: int = 0
+    removed: int = 0
+    waiting: int = 0  # Files that there was no time for.
+    problems: list[str] = field(default_factory=list)  # Of the files that were read.
 
 
 @dataclass(frozen=True)
-class Update:
-    files: int
-    changed: int
-    removed: int
+class Updater:
+    """The caller holds the lock."""
 
+    root: Path
+    facts: Facts
+    postings: Postings
+    on_file: Callable[[int, int], None]
+    deadline: float | None  # With one, the scan for changes is bounded too.
 
-def searchable_text(root: Path, path: str) -> str:
-    """A file's text, or nothing if it is secret, a link, binary, huge, generated or minified."""
-    if is_secret_file(path) or path.endswith(_GENERATED) or os.path.islink(root / path):
-        return ""
-    try:
-        text = decode(read_file(root / path, limit=MAX_INDEXED_BYTES) or b"", path).text
-    except PalError:
-        return ""
-    return "" if text.isspace() or len(text) > _MINIFIED_LINE_LENGTH * (text.count("\n") + 10) else text
+    def listing(self, latest: Listing | None = None) -> Listing:
+        stored = self.facts.note("listing", Listing)
+        listing = refreshed(self.root, latest or stored)
+        if listing != stored:
+            with self.facts.db:
+                self.facts.set_note("listing", listing)
+                self.facts.set_note("is_history_due", True)
+        return listing
 
+    def update(self, listing: Listing, doubted: Collection[str] = ()) -> Update:
+        """`doubted` files are read whatever their stamps say."""
+        if self.postings.versions() != (self.facts.note("versions", list[int]) or [0, 0, 0]):
+            raise DamagedIndexError("its parts disagree")
+        known = self.facts.stamps()
+        stamps = self._scan(listing.searchable, known) | Stamper(self.root).of(doubted)
+        gone = (known.keys() - listing.searchable) | {path for path in known if stamps.get(path) == MISSING}
+        # Source first, since time may run out.
+        touched = sorted((path for path in stamps if stamps[path] != MISSING), key=lambda path: (kind_of(path), path))
+        outcome = Update(removed=len(gone), waiting=len(touched))
+        is_history_due = self.facts.note("is_history_due", bool)
+        if not (touched or gone or is_history_due):
+            return outcome
+        had_text = self.facts.files([key_of(path) for path in (*touched, *gone)])
+        head, commits = self.facts.note("head", str) or "", self.facts.commit_keys() if is_history_due else set()
+        with ThreadPoolExecutor(1) as beside, contextlib.closing(self._read(touched, had_text)) as records:
+            news = beside.submit(read_news, self.root, head, commits) if is_history_due else None
+            while True:
+                with self._writing():
+                    for path in gone:
+                        self.facts.remove(path)
+                        self._unlist(key_of(path), had_text)
+                    self._store(islice(records, _FILES_PER_COMMIT), stamps, had_text, outcome, len(touched))
+                    gone = set()
+                    if outcome.waiting and not self._is_late():
+                        continue
+                    if news and (arrived := news.result()):
+                        store_news(arrived, self.facts, self.postings)
+                    self.facts.set_note("is_history_due", False)
+                    return outcome
 
-def update(
-    root: Path, paths: list[str], folder: Path, on_file: Callable[[int, int], None]
-) -> tuple[tantivy.Index, Update]:
-    """The caller holds the lock. Postings are committed before facts, so that a kill only makes work repeat."""
-    (folder / "postings").mkdir(parents=True, exist_ok=True)
-    with contextlib.closing(sqlite3.connect(folder / "facts.db")) as facts:
-        facts.execute("CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, stamp TEXT, digest TEXT)")
-        postings = open_postings(folder / "postings")
-        known = {path: (stamp, content) for path, stamp, content in facts.execute("SELECT * FROM files")}
-        stamps = _stamps(root, paths)
-        gone = known.keys() - stamps.keys()
-        touched = [path for path, stamp in stamps.items() if not stamp or known.get(path, ("",))[0] != stamp]
-        changed = 0
-        with facts, contextlib.ExitStack() as stack:
-            writer = _LazyWriter(postings, stack)
-            for path in gone:
-                writer.replace(path, "")
-                facts.execute("DELETE FROM files WHERE path = ?", (path,))
-            for done, path in enumerate(touched, 1):
-                text = searchable_text(root, path)
-                content = digest(text.encode()) if text else ""
-                if content != known.get(path, ("", ""))[1]:
-                    writer.replace(path, text)
-                    changed += 1
-                facts.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", (path, stamps[path], content))
-                on_file(done, len(touched))
-        [(files,)] = facts.execute("SELECT COUNT(*) FROM files WHERE digest != ''")
-    postings.reload()
-    if bool(files) != bool(postings.searcher().num_docs):
-        raise ValueError("facts and postings disagree")
-    return postings, Update(files, changed, len(gone))
+    def _scan(self, paths: list[str], known: dict[str, int]) -> dict[str, int]:
+        """The new stamp of each file to read. A bounded scan goes in random order, so none is left out for good."""
+        stamper, began = Stamper(self.root), time.monotonic()
+        stamps = stamper.of(path for path in paths if known.get(path, UNSETTLED) == UNSETTLED)
+        batches = [paths[at : at + 1000] for at in range(0, len(paths), 1000)]
+        random.shuffle(batches)
+        for batch in batches:
+            stamps |= {path: stamp for path in batch if path not in stamps and (stamp := stamper(path)) != known[path]}
+            if self.deadline is not None and time.monotonic() > began + MAX_SCAN_SECONDS:
+                break
+        return stamps
 
+    def _read(self, paths: list[str], had_text: dict[int, File]) -> Generator[Record | File, None, None]:
+        digests = {file.path: file.digest for file in had_text.values()}
+        jobs = [(self.root, path, digests.get(path, "")) for path in paths]
+        if len(paths) < 100 and sum(map(self._weight, paths)) < _INLINE_BYTES:
+            yield from (read_record(job, in_worker=False) for job in jobs)
+            return
+        with contextlib.closing(run_all(read_record, jobs, MAX_SECONDS)) as results:
+            for path, result in zip(paths, results, strict=True):
+                if isinstance(result, WorkerError):
+                    yield Record(File(path, "", kind_of(path), 0, problem=f"{path} {result}."))
+                else:
+                    yield result
 
-class _LazyWriter:
-    """Opening and committing a writer is slow, and most updates find nothing to write."""
+    def _weight(self, path: str) -> int:
+        with contextlib.suppress(OSError):
+            return _INLINE_BYTES // 2 if needs_converting(path) else os.lstat(self.root / path).st_size
+        return 0
 
-    def __init__(self, postings: tantivy.Index, stack: contextlib.ExitStack) -> None:
-        self._postings = postings
-        self._stack = stack
-        self._writer: tantivy.IndexWriter | None = None
+    def _store(
+        self,
+        records: "islice[Record | File]",
+        stamps: dict[str, int],
+        had_text: dict[int, File],
+        outcome: Update,
+        total: int,
+    ) -> None:
+        for record in records:
+            file = record.file if isinstance(record, Record) else record
+            if isinstance(record, Record):
+                self._unlist(file.key, had_text)
+                self.postings.add_file(record)
+                outcome.changed += 1
+            self.facts.put(record, stamps[file.path])
+            outcome.problems += [file.problem] if file.problem else []
+            outcome.waiting -= 1
+            self.on_file(total - outcome.waiting, total)
+            if self._is_late():
+                return
 
-    def replace(self, path: str, text: str) -> None:
-        self._writer = self._writer or self._stack.enter_context(open_writer(self._postings))
-        self._writer.delete_documents_by_term("path", path)
-        add_file(self._writer, path, text)
+    def _unlist(self, key: int, had_text: dict[int, File]) -> None:
+        if key in had_text:
+            self.postings.remove("files", key)
+            self.postings.remove("chunks", key)
 
+    def _is_late(self) -> bool:
+        return self.deadline is not None and time.monotonic() > self.deadline
 
-def _stamps(root: Path, paths: list[str]) -> dict[str, str]:
-    """What the file system says of each regular file; empty where that is too recent to trust."""
-    settled, prefix = time.time_ns() - _TIMESTAMP_GRAIN_NS, os.path.join(root, "")
-    stamps = {}
-    for path in paths:
-        try:
-            status = os.lstat(prefix + path)
-        except OSError:
-            continue
-        if stat.S_ISREG(status.st_mode):
-            recent = max(status.st_mtime_ns, status.st_ctime_ns) > settled
-            stamps[path] = "" if recent else f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    return stamps
+    @contextlib.contextmanager
+    def _writing(self) -> Generator[None, None, None]:
+        with self.facts.db:
+            with self.postings.writing():
+                yield
+            self.facts.set_note("versions", self.postings.versions())

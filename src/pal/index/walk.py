@@ -1,5 +1,6 @@
 """Which files belong to a project: those that .gitignore and .palignore leave in."""
 
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 from pal.base.errors import PalError
 from pal.base.files import MEGABYTE, read_file
 from pal.base.git import git, repository_root
-from pal.base.home import pal_home
+from pal.base.home import is_pals_own, pal_home
 from pal.base.text import decode, valid_unicode
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ _CLUTTER = (
     ".pytest_cache",
     ".ruff_cache",
 )
-_IGNORE_FILES = (".gitignore", ".palignore")
+IGNORE_FILES = (".gitignore", ".palignore")
 
 Rules = list[tuple[str, "GitIgnoreSpec"]]  # Each with the folder that it governs.
 
@@ -38,8 +39,22 @@ def list_files(root: Path) -> list[str]:
     """Sorted, relative, with forward slashes. Links and special files are listed, but never entered."""
     paths = _from_git(root) or _from_disk(root, "", [])
     home = pal_home()
+    if is_pals_own(root, root):
+        return []
     own = f"{home.relative_to(root).as_posix()}/" if home.is_relative_to(root) else "/"
     return sorted({path for path in paths if not path.startswith(own) and valid_unicode(path) == path})
+
+
+def unignored_folders(root: Path, folders: list[str]) -> list[str]:
+    """Those of the folders, each with a final slash, in which a new file would be listed."""
+    home, read = pal_home(), functools.cache(lambda folder: _rules_in(root, folder, IGNORE_FILES))
+
+    def is_open(folder: str) -> bool:
+        parts = folder.split("/")[:-1]
+        rules = [rule for depth in range(len(parts)) for rule in read("".join(f"{part}/" for part in parts[:depth]))]
+        return parts[-1] not in _CLUTTER and root / folder != home and not _is_ignored(folder, rules)
+
+    return [folder for folder in folders if valid_unicode(folder) == folder and is_open(folder)]
 
 
 def _from_git(root: Path) -> list[str]:
@@ -69,7 +84,7 @@ def _from_disk(root: Path, folder: str, inherited: Rules) -> Iterator[str]:
         entries = list(os.scandir(root / folder))
     except OSError:
         return
-    rules = inherited + _rules_in(root, folder, tuple(sorted(e.name for e in entries if e.name in _IGNORE_FILES)))
+    rules = inherited + _rules_in(root, folder, tuple(sorted(e.name for e in entries if e.name in IGNORE_FILES)))
     for entry in entries:
         path = folder + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else "")
         if entry.name in _CLUTTER or _is_ignored(path, rules):

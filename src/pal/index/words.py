@@ -1,73 +1,82 @@
-"""Turning code and questions into the same words."""
+"""Turning code and questions into the same terms."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
-MAX_QUERY_CHARACTERS = 20_000
-
-ANALYZER = (
-    TextAnalyzerBuilder(Tokenizer.simple())
-    .filter(Filter.remove_long(40))
-    .filter(Filter.lowercase())
-    .filter(Filter.stemmer("english"))
-    .build()
+_STEMMER = (
+    TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.ascii_fold()).filter(Filter.stemmer("english")).build()
 )
-_HUMP = re.compile(r"(?=[A-Z])(?:(?<=[a-z0-9])|(?<=[A-Z])(?=[A-Z][a-z]))|(?=[\u3040-\u30ff\u4e00-\u9fff])")
-_TOKEN = re.compile(r"`?[\w$]+(?:(?:[./\\-]|::)[\w$]+)*\(?")
-_CODE_LIKE = re.compile(r"[_.:`(]|[a-z][A-Z]|[A-Z]{2}[a-z]")
-# Grammar and small talk, which say nothing about where to look.
-_FILLER = frozenset(
-    ANALYZER.analyze(
-        """a about after again all also am an and any are as at be because been before being both but by can could
-        did do does doing don for from had has have he her here him his how i if in into is it its just me more most
-        much must my no not now of on once only or other our s she should so some such t than that the their them
-        then there these they this those to too us very was we were what when where which while who why will with
-        would you your ll ve re m d
-        bye cheers cool explain fine fix go good goodbye great hello hey hi lot morning nice ok okay perfect please
-        say sorry sure tell thank thanks thx wrong yes"""
-    )
+_TOKEN = re.compile(r"\w+")
+_ASCII_SEPARATORS = {code: " " for code in range(128) if not _TOKEN.match(chr(code))}
+_CJK = re.compile(r"([\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]+)")
+_HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_QUOTED = re.compile(r'"([^"\n]{10,300})"|\'([^\'\n]{10,300})\'|`([^`\n]{10,300})`')
+_PLAIN_WORD = re.compile(r"[a-z]+")
+_LONGEST_TOKEN = 60
+_MOST_REMEMBERED = 200_000
+# Grammar, which says nothing about where to look.
+_GRAMMAR = frozenset(
+    """a about also am an and are as at be because been being but by can could did do does doing don for had has have
+    he her here him his how i if in into is it its just me much must my of on or our s she should so some such t than
+    that the their them then there these they this those to too us very was we were what when where which while who
+    why will with would you your ll ve re m d self""".split()  # noqa: SIM905
 )
 
 
-def spaced(text: str) -> str:
-    """`parseHTTPDate` as three words, and each CJK character as one. The analyzer splits at underscores itself."""
-    return _HUMP.sub(" ", text)
+class _Terms(dict[str, str]):
+    """A token's terms. Tokens repeat so much that remembering them beats splitting and stemming in Rust."""
+
+    def __missing__(self, token: str) -> str:
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        terms = self[token] = " ".join(_terms_of(token))
+        return terms
+
+
+def _terms_of(token: str) -> Iterator[str]:
+    for at, run in enumerate(_CJK.split(token)):
+        if at % 2:  # These scripts have no spaces, so pairs of characters stand in for words.
+            yield from (run[n : n + 2] for n in range(max(len(run) - 1, 1)))
+        elif len(run) <= _LONGEST_TOKEN:
+            parts = _parts(run)
+            yield from _STEMMER.analyze(" ".join(part for part in parts if part not in _GRAMMAR))
+            if len(parts) > 1:
+                yield "_".join(parts)
+
+
+def _parts(name: str) -> list[str]:
+    return [part.lower() for part in _HUMP.split(name) if part]
+
+
+_TERMS = _Terms()
+
+
+def terms_in(text: str) -> str:
+    """`parseDates` gives the stems `pars` and `date`, and the whole name as `parse_dates`; spaces lie between."""
+    tokens = text.translate(_ASCII_SEPARATORS).split() if text.isascii() else _TOKEN.findall(text)
+    return " ".join(map(_TERMS.__getitem__, tokens))
 
 
 def words_in(text: str) -> list[str]:
-    return ANALYZER.analyze(spaced(text))
+    """The stems alone."""
+    return [term for term in terms_in(text).split() if "_" not in term]
 
 
-@dataclass(frozen=True)
-class Question:
-    words: Counter[str]
-    code_names: frozenset[str]  # Written like code: `bulk_create`, `QuerySet.get`, `mean()`.
-    plain_names: frozenset[str]  # Ordinary words, which may still name something.
-    paths: frozenset[str]
+def phrases_in(text: str) -> Iterator[str]:
+    """Each run of three words, as one term."""
+    words = _PLAIN_WORD.findall(text.lower())
+    return map("_".join, zip(words, words[1:], words[2:], strict=False))
 
 
-def parse_question(text: str) -> Question:
-    if len(text) > MAX_QUERY_CHARACTERS:  # A pasted log has its command at the top and its error at the bottom.
-        text = f"{text[: MAX_QUERY_CHARACTERS // 2]}\n{text[-MAX_QUERY_CHARACTERS // 2 :]}"
-    code_names, plain_names, paths = set(), set(), set()
-    for token in _TOKEN.findall(text):
-        name = token.strip("`(").replace("::", ".").replace("\\", "/").lower()
-        if "." in name or "/" in name:
-            paths.update(tails(name, "/"))
-        if "/" in name:
-            continue
-        if _CODE_LIKE.search(token):
-            code_names.update([*name.split("."), *tails(name, ".")])
-        elif not _FILLER.issuperset(words_in(name)):
-            plain_names.add(name)
-    words = Counter(word for word in words_in(text) if word not in _FILLER)
-    return Question(words, frozenset(code_names), frozenset(plain_names - code_names), frozenset(paths))
+def quoted_phrases(text: str) -> str:
+    """The phrases inside string literals, by which a pasted error message finds the line that raises it."""
+    literals = ("".join(groups) for groups in _QUOTED.findall(text))
+    return " ".join(phrase for literal in literals if literal.count(" ") > 1 for phrase in phrases_in(literal))
 
 
-def tails(name: str, separator: str) -> list[str]:
-    """The last part of a dotted name or path, and the last two."""
-    parts = name.split(separator)
-    return [separator.join(parts[-count:]) for count in (1, 2) if count <= len(parts)]
+def tails(name: str) -> list[str]:
+    """The last part of a dotted name, and the last two."""
+    parts = name.split(".")
+    return [".".join(parts[-count:]) for count in (1, 2) if count <= len(parts)]

@@ -11,12 +11,13 @@ from pal.base.settings import Autonomy
 RunStatus = Literal["done", "paused", "failed", "interrupted"]
 
 
-class Source(Struct, frozen=True):
+class Source(Struct, frozen=True, omit_defaults=True):
     """Lines that were sent to the model, 1-based and inclusive."""
 
     path: str
     start: int
     end: int
+    place: str = ""  # In a document: "page 3".
 
 
 class FileChange(Struct, frozen=True):
@@ -61,6 +62,7 @@ class UserMessage(Struct, frozen=True, tag="user_message"):
     sources: list[Source] = []
     rules: dict[str, str] = {}
     rewrite_target: str | None = None
+    documents: dict[str, str] = {}  # The blob of each attached document that was too large to send, by name.
 
 
 class ModelCalled(Struct, frozen=True, tag="model_called"):

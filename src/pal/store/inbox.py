@@ -13,6 +13,8 @@ class Attachment(Struct, frozen=True):
     text: str
     in_project: bool = False
     start: int | None = None  # Its first line in the file, if it is only a part.
+    is_document: bool = False
+    is_converted: bool = False  # Its text is Markdown that was made from it.
 
 
 class Say(Struct, frozen=True, tag="say"):

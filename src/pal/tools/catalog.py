@@ -20,6 +20,12 @@ TOOLS: Registry[Tool[Any]] = Registry(
         "grep": "pal.tools.finding:GREP",
         "list_files": "pal.tools.finding:LIST_FILES",
         "read": "pal.tools.reading:READ",
+        "project_map": "pal.tools.structure:PROJECT_MAP",
+        "build_code_graph": "pal.tools.structure:BUILD_CODE_GRAPH",
+        "query_code_graph": "pal.tools.structure:QUERY_CODE_GRAPH",
+        "file_to_markdown": "pal.tools.documents:FILE_TO_MARKDOWN",
+        "search_documents": "pal.tools.documents:SEARCH_DOCUMENTS",
+        "read_document": "pal.tools.documents:READ_DOCUMENT",
         "edit": "pal.tools.editing:EDIT",
         "write": "pal.tools.editing:WRITE",
         "delete": "pal.tools.editing:DELETE",
@@ -99,7 +105,7 @@ def _use_itself(args: UseTool, context: ToolContext) -> ToolResult:
 
 FIND_TOOLS = Tool(
     "find_tools",
-    "Find more tools (grep, list files, delete, rename and others) by keywords.",
+    "Find more tools (grep, list files, map, code graph, documents, delete, rename and others) by keywords.",
     FindTools,
     _find_tools,
     effect="read",

@@ -8,9 +8,10 @@ from itertools import islice
 from msgspec import Struct
 
 from pal.base.errors import PalError
-from pal.base.markup import excerpt_block
+from pal.base.markup import block
 from pal.base.text import plural, split_lines
-from pal.index.update import searchable_text
+from pal.index.contents import read_content
+from pal.index.search import Found, Query
 from pal.tools.tool import Tool, ToolContext, ToolResult
 
 _SEARCH_TOKENS = 2000
@@ -32,19 +33,24 @@ class ListFiles(Struct):
     glob: str = "*"
 
 
+def search_budget(context: ToolContext) -> int:
+    return min(_SEARCH_TOKENS, context.output_tokens * 2 // 3)
+
+
 def _search(args: Search, context: ToolContext) -> ToolResult:
-    budget = min(_SEARCH_TOKENS, context.output_tokens * 3 // 4)
-    found = context.index.search(args.query, budget, context.workspace.staged_texts())
+    query = Query(args.query, search_budget(context), context.settings.context.map_tokens)
+    return search_result(context.index.search(query, context.workspace.staged_texts()), context)
+
+
+def search_result(found: Found, context: ToolContext) -> ToolResult:
     parts = [
-        f"{excerpt.path}:{excerpt.start}-{excerpt.end} matches, and is shown above."
-        if context.is_held(shown := excerpt_block(excerpt.path, excerpt.start, excerpt.end, excerpt.text))
-        else shown
+        f"{excerpt.heading} matches, and is shown above." if context.is_held(excerpt.block) else excerpt.block
         for excerpt in found.excerpts
     ]
-    paths = [excerpt.path for excerpt in found.excerpts]
-    if others := [path for path in found.files if path not in paths]:
-        parts.append(f"Weaker matches: {', '.join(others)}")
-    return ToolResult("\n".join(parts) or "Nothing matches. Try other words, or grep.", shown=paths)
+    parts += [block("map", found.map)] if found.map else []
+    parts += [f"Weaker matches: {', '.join(found.unshown)}"] if found.unshown else []
+    shown = [excerpt.path for excerpt in found.excerpts]
+    return ToolResult("\n".join(parts) or "Nothing matches. Try other words, or grep.", shown=shown)
 
 
 def _matching_files(glob: str, context: ToolContext) -> list[str]:
@@ -66,7 +72,9 @@ def _grep(args: Grep, context: ToolContext) -> ToolResult:
 def _lines_holding(args: Grep, context: ToolContext) -> Iterator[str]:
     staged = context.workspace.staged_texts()
     for path in _matching_files(args.glob, context):
-        text = staged[path] or "" if path in staged else searchable_text(context.workspace.root, path)
+        text = (
+            staged[path] or "" if path in staged else read_content(context.workspace.root, path, converting=False).text
+        )
         if args.text in text:
             for number, line in enumerate(split_lines(text), 1):
                 if args.text in line:

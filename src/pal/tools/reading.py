@@ -5,12 +5,13 @@ import os
 from msgspec import Struct
 
 from pal.base.errors import PalError, did_you_mean
-from pal.base.markup import OUTPUT_HANDLE, excerpt_block
-from pal.base.text import TextFile, lines_within, split_lines
+from pal.base.markup import OUTPUT_HANDLE
+from pal.base.text import TextFile, split_lines
+from pal.documents.formats import is_document
+from pal.index.contents import is_editable
 from pal.tools.finding import ListFiles, list_files
+from pal.tools.paging import page
 from pal.tools.tool import Tool, ToolContext, ToolResult
-
-_FRAME_TOKENS = 80
 
 
 class Read(Struct):
@@ -29,27 +30,20 @@ def existing_file(path: str, context: ToolContext) -> TextFile:
 
 
 def _read(args: Read, context: ToolContext) -> ToolResult:
+    def shown(name: str, text: str) -> str:
+        return page("file", name, split_lines(text), args.start, args.end, context.output_tokens)
+
     if args.path.startswith(OUTPUT_HANDLE):
-        text = context.workspace.blobs.get(args.path.removeprefix(OUTPUT_HANDLE)).decode(errors="replace")
-        return ToolResult(_page(args, args.path, text, context))
+        data = context.workspace.blobs.get(args.path.removeprefix(OUTPUT_HANDLE))
+        return ToolResult(shown(args.path, data.decode(errors="replace")))
     path = context.workspace.resolve(args.path)
     if (context.workspace.root / path).is_dir():
         return list_files(ListFiles(path), context)
-    return ToolResult(_page(args, path, existing_file(path, context).text, context), shown=[path])
+    if is_document(path) and not is_editable(path):
+        from pal.tools.documents import ReadDocument, read_document
 
-
-def _page(args: Read, name: str, text: str, context: ToolContext) -> str:
-    lines = split_lines(text)
-    if not lines:
-        return f"{name} is empty."
-    start = max(args.start or 1, 1)
-    wanted = lines[start - 1 : args.end if args.end and args.end > 0 else None]
-    if not wanted:
-        raise PalError(f"{name} has lines 1 to {len(lines)}. Ask for a range within them.")
-    shown = lines_within(wanted, context.output_tokens - _FRAME_TOKENS) or wanted[:1]
-    end = start + len(shown) - 1
-    rest = f"\nIt has {len(lines)} lines; go on with start={end + 1}." if len(shown) < len(wanted) else ""
-    return excerpt_block(name, start, end, "".join(shown)) + rest
+        return read_document(ReadDocument(path, None, args.start, args.end), context)
+    return ToolResult(shown(path, existing_file(path, context).text), shown=[path])
 
 
 READ = Tool(

@@ -1,6 +1,6 @@
 """What a tool is. Built-in ones and plug-ins are made the same way."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
@@ -27,6 +27,7 @@ class ToolContext:
     request: str  # The user's latest message.
     is_held: Callable[[str], bool]  # Whether the model already has this text.
     effects: frozenset[Effect]  # What the agent may do.
+    documents: Mapping[str, str]  # The blob of each large document that was attached, by name.
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Tool(Generic[Args]):
         definitions = msgspec.json.schema(self.args)["$defs"]
         schema = definitions.pop(self.args.__name__)
         properties = {name: _lean(field) for name, field in schema["properties"].items()}
-        parameters = {"type": "object", "properties": properties, "required": schema["required"]}
+        parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
         return ToolSpec(self.name, self.description, parameters | ({"$defs": definitions} if definitions else {}))
 
     def parse(self, arguments: str) -> Args:

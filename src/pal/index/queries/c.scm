@@ -4,3 +4,7 @@
 (struct_specifier name: (_) @name body: (_)) @container
 (enum_specifier name: (_) @name body: (_)) @type
 (type_definition declarator: (type_identifier) @name) @type
+(preproc_def name: (_) @constant)
+(enumerator name: (_) @constant)
+(preproc_include path: (_) @import)
+(call_expression function: [(identifier) @reference (field_expression field: (_) @reference)])

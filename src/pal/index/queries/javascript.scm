@@ -1,1 +1,2 @@
 (field_definition property: (_) @name value: (arrow_function)) @function
+(class_heritage (identifier) @reference)

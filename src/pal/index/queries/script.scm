@@ -7,3 +7,10 @@
   left: (member_expression property: (_) @name)
   right: [(arrow_function) (function_expression)]) @function
 (class_declaration name: (_) @name) @container
+(program (lexical_declaration (variable_declarator name: (identifier) @constant)))
+(export_statement (lexical_declaration (variable_declarator name: (identifier) @constant)))
+(import_statement source: (_) @import)
+(export_statement source: (_) @import)
+(call_expression function: [(identifier) (import)] @_f arguments: (arguments . (string) @import) (#any-of? @_f "require" "import"))
+(call_expression function: [(identifier) @reference (member_expression property: (_) @reference)])
+(new_expression constructor: [(identifier) @reference (member_expression property: (_) @reference)])

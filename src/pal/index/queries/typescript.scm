@@ -4,3 +4,5 @@
 (interface_declaration name: (_) @name) @type
 (type_alias_declaration name: (_) @name) @type
 (enum_declaration name: (_) @name) @type
+(extends_clause value: (identifier) @reference)
+(implements_clause (type_identifier) @reference)

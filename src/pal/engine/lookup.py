@@ -1,0 +1,30 @@
+"""Actions on the index. They need no model, and see the folder's staged edits."""
+
+from pal.changes.workspace import project_path
+from pal.engine import views
+from pal.engine.project import Project
+from pal.engine.review import staged_texts
+from pal.index.graph import Related, Relation, related
+from pal.index.project_map import map_of
+from pal.index.search import Found, Query
+from pal.store.events import RunStarted, UserMessage
+
+
+def context(project: Project, text: str, budget: int | None = None, *, follow_up: bool = False) -> Found:
+    """What a message would bring; as a follow-up, in the folder's latest conversation."""
+    settings, threads = project.settings.context, project.store.threads
+    recent = threads.recent(project.folder, limit=1, having=RunStarted) if follow_up else []
+    events = views.conversation(threads.history(recent[0])) if recent else []
+    earlier = [event.text for event in events if isinstance(event, UserMessage)]
+    query = Query(text, settings.budget if budget is None else budget, settings.map_tokens, earlier)
+    return project.index.search(query, staged_texts(project))
+
+
+def project_map(project: Project, folder: str, budget: int) -> str:
+    staged, folder = staged_texts(project), project_path(project.folder, folder)
+    files = sorted({*project.index.files(), *staged} - {path for path, text in staged.items() if text is None})
+    return project.index.read(lambda view: map_of(view, files, folder, budget), staged)
+
+
+def graph(project: Project, relation: Relation, target: str, limit: int) -> Related:
+    return project.index.read(lambda view: related(view, relation, target, limit), staged_texts(project))

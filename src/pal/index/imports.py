@@ -1,0 +1,124 @@
+"""Imports of every language in one form, and the project files that they lead to.
+
+A spec is a path with forward slashes. One that begins with `./` or `../` is relative to the importing file's folder,
+and one in `<>` is the system's.
+"""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from pal.index.languages import language_of
+
+# Files that stand for their folder.
+_FOLDER_FILES = {"__init__", "index", "mod", "init"}
+_BY_PATH = {"javascript", "typescript", "tsx", "go", "c", "cpp", "ruby", "bash"}
+_FAMILIES = {
+    "javascript": "script",
+    "typescript": "script",
+    "tsx": "script",
+    "cpp": "c",
+    "kotlin": "java",
+    "scala": "java",
+}
+# Here an import may name a package, and so every file in a folder.
+_IMPORTS_FOLDERS = {"go", "java", "c_sharp", "swift"}
+_NOISE = re.compile(r"^(use|import)\s+(function\s+|const\s+)?|\s+as\s+\w+|\s*=>\s*\w+|//.*|[\s;]")
+_GROUP = re.compile(r"([^{},]*)\{([^{}]*)\}")
+_MAX_WRITTEN = 4000
+
+
+def specs_in(language: str, written: str, member: str = "") -> list[str]:
+    """`use a::{b, c}` gives a/b and a/c; `from ..a import b` gives ../a/b."""
+    written = written[:_MAX_WRITTEN]
+    if language in _BY_PATH or (language == "php" and written.endswith(("'", '"'))) or ".lua" in written:
+        # What comes before the last quote or variable, as in `__DIR__ . '/a.php'`, is nearly always the folder.
+        path = re.split(r"""["'`)}]|\$\w+""", written.rstrip("\"'`"))[-1]
+        return [f".{path}" if path.startswith("/") else re.sub(r"^[@~]/", "", path)] if path else []
+    names = _NOISE.sub("", written).strip("\"'")
+    while "{" in names and _GROUP.search(names):
+        names = _GROUP.sub(lambda group: ",".join(group[1] + part for part in group[2].split(",") if part), names)
+    dots = len(names) - len(names.lstrip("."))
+    start = "../" * (dots - 1) or "./" * dots
+    paths = ([*re.findall(r"[^.:\\/*]+", name), member] for name in names.split(","))
+    return [start + "/".join(part for part in parts if part not in ("", "_")) for parts in paths]
+
+
+def module_parts(path: str) -> list[str]:
+    """`a/b.py` and `a/b/__init__.py` are both a, b."""
+    *folders, stem = posixpath.splitext(path)[0].removesuffix(".d").split("/")
+    return folders if folders and stem in _FOLDER_FILES else [*folders, stem]
+
+
+def keys_of_spec(importer: str, spec: str) -> list[str]:
+    """A file can be what a spec leads to only if one of these is its stem or its folder's name."""
+    return [part.lower() for part in _parts(importer, spec)[0][-3:]]
+
+
+def resolve(importer: str, spec: str, named: Callable[[str], Iterable[str]]) -> list[str]:
+    """`named` gives the files whose stem or folder has a name. Trailing parts of a spec may name what is inside."""
+    family = family_of(importer)
+    parts, is_exact = _parts(importer, spec)
+    for end in range(len(parts), max(len(parts) - (1 if family in ("script", "c", "go") else 3), 0), -1):
+        wanted = parts[:end]
+        paths = [path for path in named(wanted[-1].lower()) if family_of(path) == family and path != importer]
+        files = [path for path in paths if _matches(importer, spec, module_parts(path), wanted, is_exact)]
+        if files and family != "go":
+            suffix = posixpath.splitext(spec)[1]
+            return [max(files, key=lambda path: (path.endswith(suffix), *_closeness(importer, path)))]
+        inside = [path for path in paths if _matches(importer, spec, path.split("/")[:-1], wanted, is_exact)]
+        if inside and family in _IMPORTS_FOLDERS and end == len(parts):
+            folder = posixpath.dirname(max(inside, key=lambda path: (path.count("/"), _closeness(importer, path))))
+            return sorted(path for path in inside if posixpath.dirname(path) == folder and "_test." not in path)
+    return []
+
+
+def family_of(path: str) -> str:
+    language = language_of(path)
+    return _FAMILIES.get(language.name, language.name) if language else ""
+
+
+def _parts(importer: str, spec: str) -> tuple[list[str], bool]:
+    """And whether they begin at the project's root."""
+    if spec.startswith("."):
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(importer), spec))
+        return module_parts(path if language_of(path) else f"{path}.x"), True
+    parts = module_parts(spec.strip("<>")) if language_of(spec.strip("<>")) else spec.strip("<>").split("/")
+    if importer.endswith(".rs") and parts[0] in ("crate", "self", "super"):
+        return list(_in_crate(importer, parts)), True
+    return [part for part in parts if part], False
+
+
+def _in_crate(importer: str, parts: list[str]) -> Iterator[str]:
+    here = module_parts(importer)
+    here = here[:-1] if here[-1] in ("lib", "main") else here
+    if parts[0] == "crate":
+        here = here[: len(here) - here[::-1].index("src")] if "src" in here else importer.split("/")[:-1]
+    yield from here[: max(len(here) - parts.count("super"), 0)]
+    yield from (part for part in parts if part not in ("crate", "self", "super"))
+
+
+def _matches(importer: str, spec: str, have: list[str], wanted: list[str], is_exact: bool) -> bool:
+    family = family_of(importer)
+    if is_exact or not have:
+        return have == wanted or (family == "rust" and have in ([*wanted, "lib"], [*wanted, "main"]))
+    if family in ("php", "c_sharp", "go", "rust"):  # The first parts name the package, not its folders.
+        if family == "go" and "." not in wanted[0] and len(wanted) == 1:
+            return False
+        have = [part for part in have if part != "src"] if family == "rust" else have
+        shared = min(len(have), max(len(wanted) - (family != "rust"), 1))
+        return _loosely(have[-shared:]) == _loosely(wanted[-shared:]) and (family != "rust" or shared == len(wanted))
+    before = have[: -len(wanted)]
+    if have[-len(wanted) :] != wanted:
+        return False
+    # A lone name such as `json` is a library, unless it lies beside the importer or at the top of the sources.
+    is_near = before in ([], ["src"], ["lib"], ["lua"]) or (family != "script" and before == importer.split("/")[:-1])
+    return len(wanted) > 1 or is_near or (family in ("c", "swift", "ruby", "bash") and not spec.startswith("<"))
+
+
+def _loosely(parts: list[str]) -> list[str]:
+    return [part.lower().replace("-", "_") for part in parts]
+
+
+def _closeness(importer: str, path: str) -> tuple[int, int, str]:
+    return len(posixpath.commonpath([importer, path])), -len(path), path

@@ -1,0 +1,125 @@
+"""Reading and searching documents as Markdown: those of the project, and those attached to the conversation."""
+
+import re
+
+from msgspec import Struct
+
+from pal.base.errors import PalError, did_you_mean
+from pal.base.files import read_file
+from pal.base.markup import OUTPUT_HANDLE, block
+from pal.base.text import estimate_tokens, shorten, split_lines
+from pal.documents.convert import as_markdown
+from pal.documents.formats import MAX_DOCUMENT_BYTES, Document
+from pal.index.chunks import chunk_prose, headings
+from pal.index.kinds import Kind
+from pal.index.outline import preview
+from pal.index.search import Found, Query, search_documents
+from pal.tools.finding import search_budget, search_result
+from pal.tools.paging import page
+from pal.tools.tool import Tool, ToolContext, ToolResult
+
+_FRAME_TOKENS = 100
+
+
+class FileToMarkdown(Struct):
+    path: str
+
+
+class SearchDocuments(Struct):
+    query: str
+
+
+class ReadDocument(Struct):
+    path: str
+    part: str | None = None
+    start: int | None = None
+    end: int | None = None
+
+
+def _document(path: str, context: ToolContext) -> Document:
+    workspace = context.workspace
+    if path.startswith(OUTPUT_HANDLE):
+        return Document(workspace.blobs.get(path.removeprefix(OUTPUT_HANDLE)).decode(errors="replace"))
+    path = workspace.resolve(path)
+    is_staged = path in workspace.staged
+    data = workspace.content(path) if is_staged else read_file(workspace.root / path, path, MAX_DOCUMENT_BYTES)
+    if data is None:
+        raise PalError(f"{path} does not exist.{did_you_mean(path, context.index.files()[:5000])}")
+    return as_markdown(data, path)
+
+
+def _file_to_markdown(args: FileToMarkdown, context: ToolContext) -> ToolResult:
+    document, room = _document(args.path, context), context.output_tokens - _FRAME_TOKENS
+    fits = estimate_tokens(document.markdown) <= min(room, context.settings.context.document_tokens)
+    text = document.markdown if fits else preview(document.markdown, args.path, room)
+    return ToolResult(block("document", text, path=args.path), summary=shorten(" ".join(document.warnings), 200))
+
+
+def _search_documents(args: SearchDocuments, context: ToolContext) -> ToolResult:
+    blobs, budget = context.workspace.blobs, search_budget(context)
+    attached = {name: blobs.get(stored).decode() for name, stored in context.documents.items()}
+    first = search_documents(Query(args.query, budget), attached)
+    budget -= sum(excerpt.tokens for excerpt in first.excerpts)
+    query = Query(args.query, budget, kinds=(Kind.DOCUMENT,), without=attached)
+    rest = context.index.search(query, context.workspace.staged_texts())
+    result = search_result(Found(first.files + rest.files, first.excerpts + rest.excerpts), context)
+    return ToolResult(result.text, shown=[excerpt.path for excerpt in rest.excerpts])
+
+
+def read_document(args: ReadDocument, context: ToolContext) -> ToolResult:
+    lines = split_lines(_document(args.path, context).markdown)
+    start, end = _lines_of(args.part, lines) if args.part else (args.start, args.end)
+    return ToolResult(page("document", args.path, lines, start, end, context.output_tokens))
+
+
+def _lines_of(part: str, lines: list[str]) -> tuple[int, int]:
+    """A part is a place such as `page 3`, a run such as `pages 3-5`, a sheet's name, or a heading."""
+    wanted = part.strip("# ").casefold()
+    span = re.fullmatch(r"(?:page|slide|cell|p\.?)?s? ?(\d{1,9})(?: ?- ?(\d{1,9}))?", wanted)
+
+    def is_wanted(place: str) -> bool:
+        name = place.partition(" ")[2]
+        in_span = span is not None and name.isdecimal() and int(span[1]) <= int(name) <= int(span[2] or span[1])
+        return in_span or (place != "" and wanted in (place.casefold(), name.casefold()))
+
+    chunks = chunk_prose(lines)
+    if found := [chunk for chunk in chunks if is_wanted(chunk.place)]:
+        return found[0].start, found[-1].end
+    titles = list(headings(lines))
+    exact = [each for each in titles if each[2].casefold() == wanted]
+    for row, level, _ in exact or [each for each in titles if wanted in each[2].casefold() and not span]:
+        return row + 1, next((end for end, depth, _ in titles if end > row and depth <= level), len(lines))
+    last = f" Its last is {chunks[-1].place}." if chunks[-1].place else ""
+    raise PalError(f"It has no part {shorten(part, 80)}.{did_you_mean(part, (each[2] for each in titles)) or last}")
+
+
+def _paths(args: FileToMarkdown | ReadDocument) -> list[str]:
+    return [] if args.path.startswith(OUTPUT_HANDLE) else [args.path]
+
+
+FILE_TO_MARKDOWN = Tool(
+    "file_to_markdown",
+    "Convert a PDF, Word, PowerPoint, Excel, EPUB, RTF, LaTeX, HTML, CSV or notebook file. Long ones are outlined.",
+    FileToMarkdown,
+    _file_to_markdown,
+    effect="read",
+    repeatable=True,
+    paths=_paths,
+)
+SEARCH_DOCUMENTS = Tool(
+    "search_documents",
+    "Search only documents (PDF, Office, Markdown, text), attached ones too. Returns passages with their pages.",
+    SearchDocuments,
+    _search_documents,
+    effect="read",
+    repeatable=True,
+)
+READ_DOCUMENT = Tool(
+    "read_document",
+    'Read a document as Markdown: one part ("page 3", "pages 3-5", a sheet or a heading), or lines start to end.',
+    ReadDocument,
+    read_document,
+    effect="read",
+    repeatable=True,
+    paths=_paths,
+)
