@@ -17,9 +17,13 @@ def shop(pal):
     pal.write("shop/auth.py", function("handle_login", "check_password(request)") + function("logout", "drop(request)"))
     pal.write("shop/cart.py", function("add_item", 'fail("the basket is already full")') + function("total", "tax()"))
     pal.write("shop/db/sqlite.py", function("upsert_rows", "ignore_conflicts(request)") + function("vacuum", "pass"))
-    pal.write("shop/db/postgresql.py", function("write", "merge(request)  # upsert") + function("listen", "pass"))
+    pal.write(
+        "shop/db/postgresql.py", function("write", "merge(request)  # Handles conflicts.") + function("listen", "pass")
+    )
     pal.write("tests/test_auth.py", function("test_login", "handle_login(request)"))
-    pal.write("docs/auth.md", "# Login\nThe login form posts to the login handler.\n# Refunds\nWithin thirty days.\n")
+    pal.write(
+        "docs/auth.md", "# Signing in\nThe login form posts to the login handler.\n# Refunds\nWithin thirty days.\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,7 +73,7 @@ def test_a_named_definition_comes_whole_however_long_and_the_rest_is_outlined(pa
 
     sent = model.requests[0].last
     assert f'<file path="ledger.py" lines="2-202" in="Ledger">\n    def settle_all(self):\n{body}</file>' in sent
-    assert "<map>\nledger.py: Ledger.settle_" in sent
+    assert "Ledger.settle_0 203-" in sent.partition("</map>")[0]
 
 
 def test_commit_messages_of_this_branch_alone_lead_to_their_files(pal):

@@ -24,7 +24,7 @@ def test_help_imports_no_engine(pal):
 
     assert "Ask about the code" in result.out
     assert "pal.cli.main" in result.err
-    assert not [name for name in ("pal.engine", "msgspec", "httpx2", "tantivy", "asyncio") if name in result.err]
+    assert not [name for name in ("pal.engine", "msgspec", "h11", "tantivy", "asyncio") if name in result.err]
 
 
 def test_each_layer_overrides_the_one_before_and_is_named(pal):

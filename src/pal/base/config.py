@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
 import msgspec
+from msgspec import Struct
 
 from pal.base.errors import PalError, UsageError, did_you_mean, nearest
 from pal.base.files import MEGABYTE, read_file
@@ -25,8 +25,7 @@ _BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 Assignment = tuple[str, Any, str]  # key, value, source
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(Struct, frozen=True):
     settings: Settings
     sources: dict[str, str]
 

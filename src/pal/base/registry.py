@@ -1,6 +1,5 @@
 """Things found by name and imported on first use. Built-in ones are listed the way plug-ins list theirs."""
 
-import contextlib
 import os
 import pkgutil
 import sys
@@ -8,15 +7,11 @@ from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import Generic, TypeVar, cast
 
-import msgspec
-
+from pal.base.cache import remembered
 from pal.base.errors import PalError
-from pal.base.files import replace_file
-from pal.base.home import home_folder, pal_home
 
 T = TypeVar("T")
 Groups = dict[str, dict[str, str]]
-_CACHE = "plug-ins.json"
 
 
 class Registry(Generic[T]):
@@ -46,20 +41,13 @@ class Registry(Generic[T]):
 def _plug_ins() -> Groups:
     """Scanning for entry points is slow, so it waits until an install has changed a folder on the import path."""
     scripts = os.path.dirname(sys.executable)  # On the command's path, but not on its workers'.
-    folders = {each: os.stat(each).st_mtime_ns for each in sys.path if os.path.isdir(each) and each != scripts}
-    with contextlib.suppress(OSError, msgspec.DecodeError):
-        data = (pal_home() / "cache" / _CACHE).read_bytes()
-        scanned, groups = msgspec.json.decode(data, type=tuple[dict[str, int], Groups])
-        if folders == scanned:
-            return groups
+    folders = [(each, os.stat(each).st_mtime_ns) for each in sys.path if os.path.isdir(each) and each != scripts]
+    return remembered("plug-ins", repr(folders), Groups, _scan)
+
+
+def _scan() -> Groups:
     from importlib.metadata import entry_points
 
     points = entry_points()
-    groups = {
-        group: {point.name: point.value for point in points.select(group=group)}
-        for group in points.groups
-        if group.startswith("pal.")
-    }
-    with contextlib.suppress(OSError, PalError, UnicodeError):
-        replace_file(home_folder("cache") / _CACHE, msgspec.json.encode([folders, groups]), None)
-    return groups
+    groups = (group for group in points.groups if group.startswith("pal."))
+    return {group: {point.name: point.value for point in points.select(group=group)} for group in groups}

@@ -4,8 +4,9 @@ import codecs
 import contextlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from pal.base.errors import PalError
 
@@ -28,8 +29,7 @@ class NotTextError(PalError):
     """The bytes are not text in any encoding that Pal knows."""
 
 
-@dataclass(frozen=True)
-class TextFile:
+class TextFile(Struct, frozen=True, dict=True):
     """A file's characters. `raw` encodes back to the very same bytes; `text` is the view that models get."""
 
     raw: str

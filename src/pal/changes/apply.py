@@ -3,8 +3,9 @@
 import contextlib
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.files import digest, read_file, replace_file, scratch_name
@@ -14,8 +15,7 @@ from pal.store.blobs import Blobs
 from pal.store.events import Applied, Event, FileChange, Undone, WriteRolledBack, WriteStarted
 
 
-@dataclass(frozen=True)
-class Disk:
+class Disk(Struct, frozen=True):
     root: Path
     blobs: Blobs
     record: Callable[[Event], object]

@@ -1,9 +1,9 @@
 """What is staged, and what undo would take back: a view over a thread's events."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import msgspec
+from msgspec import Struct, field
 
 from pal.base.files import digest
 from pal.store.events import (
@@ -21,8 +21,7 @@ from pal.store.events import (
 LEDGER_EVENTS = (UserMessage, Staged, Unstaged, WriteStarted, WriteRolledBack, Applied, Undone)
 
 
-@dataclass
-class Ledger:
+class Ledger(Struct):
     staged: dict[str, FileChange] = field(default_factory=dict)
     before_turns: list[dict[str, FileChange]] = field(default_factory=list)  # One for each turn that staged.
     applies: list[Applied] = field(default_factory=list)

@@ -5,8 +5,9 @@ import os
 import re
 import stat
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.files import MAX_FILE_BYTES, MEGABYTE, read_file
@@ -42,8 +43,7 @@ def mode_of(path: Path) -> int | None:
         return None
 
 
-@dataclass(frozen=True)
-class Workspace:
+class Workspace(Struct, frozen=True):
     root: Path
     staged: Mapping[str, FileChange]
     blobs: Blobs

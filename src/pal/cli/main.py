@@ -1,5 +1,6 @@
 """The `pal` command, and the one place where errors become a line and an exit code."""
 
+import gc
 import io
 import os
 import sys
@@ -33,6 +34,7 @@ for command in (pal, *pal.commands.values()):
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # Start-up makes many objects and no garbage; by default it is searched a hundred times.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

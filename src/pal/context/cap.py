@@ -1,7 +1,8 @@
 """Limits on what enters history. Nothing is lost: what is cut can be read through a handle."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pal.base.markup import OUTPUT_HANDLE
 from pal.base.settings import Context
@@ -14,8 +15,7 @@ _TINY_EXCERPT_TOKENS = 600
 _TROUBLE = re.compile(r"error|fail|exception|traceback|panic|fatal", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Budgets:
+class Budgets(Struct, frozen=True):
     excerpts: int
     attachment: int
     tool_output: int

@@ -1,7 +1,8 @@
 """A user's message as it is sent: what changed since the last one, the matching code, then their own words."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pal.base.files import digest
 from pal.base.markup import OUTPUT_HANDLE, block
@@ -31,15 +32,13 @@ from pal.store.events import (
 from pal.store.inbox import Attachment, Say
 
 
-@dataclass(frozen=True)
-class Mode:
+class Mode(Struct, frozen=True):
     agent: str
     instructions: str
     stages: bool
 
 
-@dataclass(frozen=True)
-class Composer:
+class Composer(Struct, frozen=True):
     events: Sequence[Event]  # The conversation so far.
     prefix: Prefix
     budgets: Budgets

@@ -3,8 +3,9 @@
 import os
 import posixpath
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+
+from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.files import digest, read_file
@@ -19,8 +20,7 @@ RULE_FILES = ("PAL.md", "AGENTS.md", "CLAUDE.md")
 MAX_RULE_TOKENS = 8000
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     folder: str  # Relative to the project: ".", "api" or "..".
     name: str
     text: str
@@ -40,8 +40,7 @@ def hashes(rules: Iterable[Rule]) -> dict[str, str]:
     return {rule.folder: digest(rule.block.encode())[:16] if rule.name else "" for rule in rules}
 
 
-@dataclass(frozen=True)
-class RuleBook:
+class RuleBook(Struct, frozen=True):
     root: Path
     notify: Notify
 

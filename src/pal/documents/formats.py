@@ -2,7 +2,8 @@
 
 import posixpath
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.files import MEGABYTE
@@ -15,8 +16,7 @@ class DocumentError(PalError):
     """A document is broken, locked or past a limit. The message names it."""
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Struct, frozen=True):
     """A line such as `<!-- page 3 -->` says where the text after it comes from: a page, slide, sheet or cell."""
 
     markdown: str

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
+from pal.base.cache import remembered
 from pal.base.errors import UsageError
-from pal.base.yaml_text import parse_yaml
 from pal.tools.tool import Effect
 
 _BUILT_IN = Path(__file__).with_name("agents")
@@ -23,5 +23,12 @@ def load_agent(name: str) -> Agent:
     files = {path.stem: path for path in _BUILT_IN.glob("*.md")}
     if name not in files:
         raise UsageError(f"There is no agent {name}. Use one of {', '.join(sorted(files))}.")
-    _, front_matter, body = files[name].read_text(encoding="utf-8").split("---\n", 2)
+    text = files[name].read_text(encoding="utf-8")
+    return remembered(f"agent-{name}", text, Agent, lambda: _parse(name, text))  # Importing YAML is the slow part.
+
+
+def _parse(name: str, text: str) -> Agent:
+    from pal.base.yaml_text import parse_yaml
+
+    _, front_matter, body = text.split("---\n", 2)
     return msgspec.convert({**parse_yaml(front_matter, name), "name": name, "instructions": body.strip()}, Agent)

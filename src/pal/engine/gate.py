@@ -1,8 +1,9 @@
 """The one place that answers allow, ask or deny before every step."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.messages import Dialect
@@ -12,15 +13,13 @@ from pal.tools.catalog import BoundCall
 from pal.tools.tool import ToolContext
 
 
-@dataclass(frozen=True)
-class ModelStep:
+class ModelStep(Struct, frozen=True):
     rounds: int  # Of tool calls, so far in this turn.
     max_rounds: int
     dialect: Dialect
 
 
-@dataclass(frozen=True)
-class ToolStep:
+class ToolStep(Struct, frozen=True):
     agent: Agent
     autonomy: Autonomy
     call: BoundCall
@@ -29,16 +28,14 @@ class ToolStep:
     started_before: bool  # And never finished, so its outcome is unknown.
 
 
-@dataclass(frozen=True)
-class ApplyStep:
+class ApplyStep(Struct, frozen=True):
     autonomy: Autonomy
 
 
 Step = ModelStep | ToolStep | ApplyStep
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     answer: Literal["allow", "ask", "deny"]
     reason: str = ""
 

@@ -1,7 +1,8 @@
 """One agent advancing one thread, and what it sends to the model."""
 
 import asyncio
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pal.base.errors import UsageError
 from pal.base.settings import Autonomy
@@ -20,8 +21,7 @@ from pal.store.inbox import Say
 from pal.tools.catalog import FIXED_PAIR, TOOLS
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     project: Project
     thread: HeldThread
     agent: Agent
@@ -50,7 +50,7 @@ class Run:
         if traits != known:
             index, context = self.project.index, self.project.settings.context
             nested_tokens = 0 if traits.dialect == "whole" else context.nested_rules_tokens
-            rules = self.rule_book.for_prefix(index.files(), nested_tokens)
+            rules = self.rule_book.for_prefix(index.files(before_search=True), nested_tokens)
             tools = [TOOLS[name].spec for name in (*self.agent.tools, *FIXED_PAIR)]
             self.thread.record(build_prefix(self.model.name, traits.dialect, traits.window, tools, rules))
 

@@ -2,7 +2,8 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pal.base.errors import UsageError
 from pal.base.messages import Usage
@@ -36,8 +37,7 @@ from pal.store.inbox import Attachment, Cancel, Say
 from pal.store.leases import Lease
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(Struct, frozen=True):
     """What is left out is taken from the conversation that goes on, or else from the settings."""
 
     message: str = ""

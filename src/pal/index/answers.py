@@ -12,15 +12,22 @@ from pal.index.imports import module_parts
 from pal.index.kinds import Kind, is_aside
 from pal.index.model import softmax
 from pal.index.records import File
-from pal.index.words import tails, words_in
+from pal.index.words import tails, terms_in, words_in
 
-_PER_KIND, _NAMED_FILES, _HITS = 40, 12, 600
+_LEADERS, _NAMED_FILES, _HITS = 40, 12, 600
+_FAINT = 0.2  # Of the best score. A chunk below it is not worth taking apart.
 # Tests and docs repeat the words of the code that they are about, and would bury it.
 _KIND_ODDS = {Kind.SOURCE: 0.0, Kind.TEST: -3.5, Kind.DOCUMENT: -2.0, Kind.OTHER: -1.0}
 _ASKED_FOR, _HINTED_AT = 9.0, 2.0
 _SHORTEST_PART = 4
 _TEXT, _FILE_TEXT, _COVERED, _IN_NAMES, _EXACT_NAME, _EXACT_STEM, _NEW_IN_NAMES = 3.5, 1.5, 3.0, 3.0, 1.5, 1.0, 3.0
 _DEFINES_CODE, _DEFINES_WORD, _MENTIONED, _QUOTED, _SIZE, _ASIDE = 5.0, 2.0, 6.0, 2.0, 0.3, -1.5
+
+# People call a thing by its role, whatever the code calls it: the "login handler" may be LoginView.
+_ROLES = frozenset(
+    words_in("handler function method class logic code implemented implementation defined helper endpoint work")
+)
+_ROLE_WEIGHT = 0.25
 
 Chances = dict[File, list[tuple[Chunk, float]]]
 
@@ -39,9 +46,11 @@ class _Scorer:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         view, question = evidence.view, evidence.question
-        known = question.words & evidence.terms.keys()
-        weights = {word: evidence.terms[word] * evidence.rarity[word] ** 0.5 for word in known}
+        known = question.words_among(evidence.terms)
+        weights = {word: evidence.terms.get(word, 1) * evidence.rarity[word] ** 0.5 for word in known}
+        weights |= {word: weights[word] * _ROLE_WEIGHT for word in known & _ROLES}
         self._shares = {word: weight / sum(weights.values()) for word, weight in weights.items()}
+        self._parts = [word for word in known if len(word) >= _SHORTEST_PART]
         self._text = {(hit.key, hit.start): hit.score / evidence.chunks[0].score for hit in evidence.chunks}
         self._quoted = {(hit.key, hit.start): math.log1p(hit.score) for hit in evidence.quoting}
         by_file = view.match("files", "body", evidence.terms, _HITS)
@@ -56,7 +65,7 @@ class _Scorer:
             for name, strength in strengths.items()
         }
         self._defining = [hit.key for hit in view.match("files", "defines", self._defined, _NAMED_FILES, flat=True)]
-        covering = view.match("chunks", "body", self._shares, _HITS * 3, flat=True)
+        covering = view.match("chunks", "body", self._shares, _HITS, flat=True)
         self._covered = {(hit.key, hit.start): hit.score for hit in covering}
 
     def files(self) -> list[File]:
@@ -64,8 +73,10 @@ class _Scorer:
         by_path = view.match("files", "path", evidence.terms, _HITS)
         keys = {*self._defining, *self._mentioned, *(hit.key for hit in evidence.quoting[:_NAMED_FILES])}
         for kind in Kind:
-            keys.update([hit.key for hit in evidence.chunks if hit.kind == kind][:_PER_KIND])
-            keys.update([hit.key for hit in by_path if hit.kind == kind][:_NAMED_FILES])
+            is_likely = kind in (evidence.question.intent.asks_for or (Kind.SOURCE, Kind.DOCUMENT))
+            count = _LEADERS if is_likely else _LEADERS // 5
+            keys.update([hit.key for hit in evidence.chunks if hit.kind == kind][:count])
+            keys.update([hit.key for hit in by_path if hit.kind == kind][: count // 4])
         return sorted(view.files(keys).values(), key=lambda file: file.path)
 
     def of(self, file: File) -> list[tuple[Chunk, float]]:
@@ -73,28 +84,37 @@ class _Scorer:
         in_path, stem = self._asked_in(" ".join(module_parts(file.path))), module_parts(file.path)[-1]
         of_file = (
             _KIND_ODDS[file.kind]
-            + _ASKED_FOR * (file.kind in question.asks_for)
-            + _HINTED_AT * (file.kind == Kind.SOURCE and question.hints_at_code)
+            + _ASKED_FOR * (file.kind in question.intent.asks_for)
+            + _HINTED_AT * (file.kind == Kind.SOURCE and question.intent.hints_at_code)
             + _FILE_TEXT * self._file_text.get(key, 0)
             + _EXACT_STEM * self._exactness(stem)
             + _MENTIONED * self._mentioned.get(key, 0)
-            + _ASIDE * (file.kind == Kind.SOURCE and is_aside(file.path))
+            + _ASIDE * (file.kind == Kind.SOURCE and (is_aside(file.path) or self._only_helps_tests(file.path)))
         )
         defined = self._defined_lines(key)
+        for_path = self._for_names(in_path, 0)
         scores = []
         for chunk in self._evidence.view.chunks(key):
             place = (key, chunk.start)
-            named = max((value for line, value in defined.items() if chunk.start <= line <= chunk.end), default=0)
-            score = of_file + named + _SIZE * math.log(min(chunk.size, 1500) + 20)
-            names = in_path
-            if named or place in self._text:
-                names = in_path | self._asked_in(chunk.name)
-                score += _TEXT * self._text.get(place, 0) + _QUOTED * self._quoted.get(place, 0)
-                score += _EXACT_NAME * self._exactness(chunk.name.rpartition("." if file.kind <= Kind.TEST else ">")[2])
-            in_names = sum(map(self._shares.__getitem__, names))
-            score += _IN_NAMES * in_names + _COVERED * max(self._covered.get(place, 0), in_names)
-            scores.append((chunk, score + _NEW_IN_NAMES * (not names.isdisjoint(question.new_words))))
+            text = self._text.get(place, 0)
+            named = defined and max(value * (chunk.start <= line <= chunk.end) for line, value in defined.items())
+            score = of_file + _TEXT * text + _SIZE * math.log(min(chunk.size, 1500) + 20)
+            if named or text > _FAINT:
+                own_name = chunk.name.rpartition("." if file.kind <= Kind.TEST else ">")[2]
+                score += (named or 0) + _QUOTED * self._quoted.get(place, 0) + _EXACT_NAME * self._exactness(own_name)
+                score += self._for_names(in_path | self._asked_in(chunk.name), self._covered.get(place, 0))
+            else:
+                score += for_path
+            scores.append((chunk, score))
         return scores
+
+    def _only_helps_tests(self, path: str) -> bool:
+        return "/test" in f"/{path}" and "test" not in self._shares
+
+    def _for_names(self, words: set[str], covered_by_text: float) -> float:
+        covered = sum(map(self._shares.__getitem__, words))
+        is_new = not words.isdisjoint(self._evidence.question.new_words)
+        return _IN_NAMES * covered + _COVERED * max(covered_by_text, covered) + _NEW_IN_NAMES * is_new
 
     def _cover(self, name: str) -> float:
         return sum(self._shares.get(word, 0) for word in set(words_in(name)))
@@ -102,12 +122,17 @@ class _Scorer:
     def _exactness(self, name: str) -> float:
         """How much of a name the question spells out."""
         words = set(words_in(name))
-        return sum(word in self._shares or bool(self._asked_in(word)) for word in words) / len(words) if words else 0
+        spelt = words.intersection(self._shares) | {word for part in self._parts for word in words if part in word}
+        if spelt <= _ROLES:
+            return 0
+        return len(spelt) / len(words) if words else 0
 
     def _asked_in(self, name: str) -> set[str]:
         """The question's words in a name. Names run words together and add endings: multipartparser, hashers."""
-        parts, letters = words_in(name), name.lower()
-        return {word for word in self._shares if word in parts or (len(word) >= _SHORTEST_PART and word in letters)}
+        letters = name.lower()
+        return (self._shares.keys() & self._evidence.question.words_among(terms_in(name).split())).union(
+            part for part in self._parts if part in letters
+        )
 
     def _defined_lines(self, key: int) -> Mapping[int, float]:
         if key not in self._defining:

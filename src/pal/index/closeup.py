@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from pal.index.evidence import NAME_WEIGHT, Evidence
+from pal.index.facts import names_of
 from pal.index.imports import resolve
 from pal.index.model import Signals, damped, share
 from pal.index.records import File
@@ -93,15 +94,19 @@ class Closeup:
 
     def _imported(self) -> list[float]:
         """By the files ahead of it."""
-        paths = [file.path for file in self.files]
-        scores = dict.fromkeys(paths, 0.0)
+        scores = {file.path: 0.0 for file in self.files}
+        named: dict[str, list[str]] = defaultdict(list)
+        for path in scores:
+            for name in set(names_of(path)):
+                named[name].append(path)
+        stems = [name for name in named if name]
         for place, parts in enumerate(self.parts[:5], 1):
-            specs = parts.symbols.imports
-            for path in {
-                path
-                for spec in specs
-                for path in resolve(parts.file.path, spec, lambda name: [p for p in paths if name in p.lower()])
-            }:
+            specs = (
+                spec
+                for spec in parts.symbols.imports
+                if spec.startswith(".") or any(map(spec.lower().__contains__, stems))
+            )
+            for path in {path for spec in specs for path in resolve(parts.file.path, spec, named.__getitem__)}:
                 scores[path] += 1 / place
         return list(scores.values())
 

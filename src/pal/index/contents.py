@@ -2,8 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.files import MEGABYTE, digest, read_file
@@ -19,8 +20,7 @@ _TEMPLATE = re.compile(r"\{%|\{\{|<%|<\?php|\s(ng-|v-|th:|\*ng)\w+=")
 _PAGE_TEXT = re.compile(r"<(p|table|h[1-3]|li)[\s>]", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(Struct, frozen=True):
     text: str = ""  # Empty if the file is not searched.
     is_converted: bool = False
     problem: str = ""  # What a person should know: a document, or a page of it, that could not be read.

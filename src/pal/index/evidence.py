@@ -11,7 +11,7 @@ from pal.index.mentions import Mentioned, find_mentioned
 from pal.index.question import Question
 from pal.index.records import File
 from pal.index.view import Hit, View
-from pal.index.words import words_in
+from pal.index.words import terms_in
 
 _MOST_TERMS = 120
 _CHUNKS, _NEWS = 800, 5000
@@ -25,8 +25,8 @@ class Evidence:
         self.view = view
         self.question = question
         weights: dict[str, float] = defaultdict(float)
-        for counts, weight in ((question.title, _TITLE_WEIGHT), (question.prose, 1), (question.code, _CODE_WEIGHT)):
-            for term, damped in _damped(counts).items():
+        for part, weight in ((question.title, _TITLE_WEIGHT), (question.prose, 1), (question.code, _CODE_WEIGHT)):
+            for term, damped in _damped(part).items():
                 weights[term] += weight * damped
         for term, damped in _damped(question.joined).items():
             weights[term] = weights[term] or _JOINED_WEIGHT * damped
@@ -66,19 +66,19 @@ class Evidence:
         question = self.question
         if any(file in each.files for each in (*self.frames, *self.mentioned) if each.has_suffix):
             return True
-        in_names = set(words_in(f"{file.path} {chunk.name}"))
-        held = in_names.union(words_in(text))
+        in_names = set(terms_in(f"{file.path} {chunk.name}").split())
+        held = in_names.union(terms_in(text).split())
         if (news := question.new_words & self.terms.keys()) and held.isdisjoint(news):
             return False
-        shared = question.words & held
-        if len(shared) >= _ENOUGH_WORDS:
+        shared, in_names = question.words_among(held), question.words_among(in_names)
+        if len(shared) >= _ENOUGH_WORDS or (news and shared - question.new_words):
             return True
         if len(shared) < 2 < len(question.words):
             return False
         # A word that the project lacks may be a synonym, so it weighs no more than a common one.
         weights = {word: 1 + self.rarity[word] ** 0.5 if word in self.terms else 2 for word in question.words}
         covered = sum(weights[word] * (1.4 if word in in_names else 1) for word in shared)
-        return covered > (_ENOUGH_FOR_TASK if question.is_task else _ENOUGH_COVER) * sum(weights.values())
+        return covered > (_ENOUGH_FOR_TASK if question.intent.is_task else _ENOUGH_COVER) * sum(weights.values())
 
     @cached_property
     def chunks(self) -> list[Hit]:

@@ -29,6 +29,7 @@ CREATE TABLE IF NOT EXISTS commits (key INTEGER PRIMARY KEY, body BLOB);
 CREATE TABLE IF NOT EXISTS churn (key INTEGER PRIMARY KEY, body BLOB);
 """
 _FILE = "SELECT key, path, digest, kind, size, is_converted, problem FROM files"
+_KINDS = tuple(Kind)
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -72,7 +73,7 @@ class Facts:
 
     def put(self, record: Record | File, stamp: int) -> None:
         file = record.file if isinstance(record, Record) else record
-        row = (file.key, *msgspec.structs.astuple(file), stamp, *names_of(file.path))
+        row = (*msgspec.structs.astuple(file), stamp, *names_of(file.path))
         self.db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
         if isinstance(record, Record):
             self.db.execute("INSERT OR REPLACE INTO counts VALUES (?, ?, ?, ?, ?)", (file.key, *record.counts))
@@ -127,7 +128,7 @@ class Facts:
 
     def _files(self, condition: str, *lists: Collection[object]) -> dict[int, File]:
         return {
-            key: File(path, digest, Kind(kind), size, bool(is_converted), problem)
+            key: File(key, path, digest, _KINDS[kind], size, bool(is_converted), problem)
             for key, path, digest, kind, size, is_converted, problem in self._rows(f"{_FILE} WHERE {condition}", *lists)
         }
 

@@ -3,7 +3,6 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -38,8 +37,7 @@ class Churn(Struct, array_like=True):
     partners: dict[int, float] = {}  # The files that change with it, and roughly in which share of its commits.
 
 
-@dataclass(frozen=True)
-class News:
+class News(Struct, frozen=True):
     head: str
     order: list[int]  # Newest first.
     added: dict[int, tuple[Commit, str]]  # Each with the terms of its message.

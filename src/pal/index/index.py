@@ -29,7 +29,7 @@ Staged = Mapping[str, str | None]  # Texts that stand in for files; None is a de
 # Raise it when chunks, terms or fields change: the old index is then thrown away.
 FORMAT = 2
 _MOST_PROBLEMS_TOLD = 5
-_PROGRESS_SECONDS = 0.1
+_PROGRESS_SECONDS = _MOMENT_SECONDS = 0.1
 _NO_PROJECT = "Your home folder and those above it are searched only after `pal index` has been run there."
 _DAMAGE = (ValueError, sqlite3.DatabaseError, msgspec.DecodeError, FileNotFoundError)
 
@@ -43,6 +43,7 @@ class Index:
         self._name = digest(os.fsencode(root))[:16]
         self._stopped = threading.Event()
         self._listing: Listing | None = None
+        self._listed_until = 0.0
 
     @property
     def is_built(self) -> bool:
@@ -53,10 +54,12 @@ class Index:
         """The home folder and those above it are no projects, until the user runs `pal index` there."""
         return Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.root) and not self.is_built
 
-    def files(self) -> list[str]:
+    def files(self, *, before_search: bool = False) -> list[str]:
+        """`before_search` lets a search that follows at once use the same look at the folders."""
         if self.needs_consent:
             return []
         self._listing = refreshed(self.root, self._listing or self._peek(lambda facts: facts.note("listing", Listing)))
+        self._listed_until = time.monotonic() + _MOMENT_SECONDS if before_search else 0
         return self._listing.files
 
     def last_files(self) -> list[str]:
@@ -168,7 +171,8 @@ class Index:
         facts = Facts(self._folder / "facts.db")
         try:
             updater = Updater(self.root, facts, postings, on_file, deadline)
-            self._listing = updater.listing(self._listing)
+            self._listing = updater.listing(self._listing, is_fresh=time.monotonic() < self._listed_until)
+            self._listed_until = 0
             return facts, postings, updater.update(self._listing, doubted)
         except BaseException:
             facts.close()

@@ -1,10 +1,11 @@
 """The grammars, each loaded when a file first needs it."""
 
 import pkgutil
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     import tree_sitter
@@ -12,8 +13,7 @@ if TYPE_CHECKING:
 _QUERIES = Path(__file__).with_name("queries")
 
 
-@dataclass(frozen=True)
-class Language:
+class Language(Struct, frozen=True, dict=True):
     name: str
     suffixes: str
     queries: str = ""  # Files under queries/; by default the one with the language's name.

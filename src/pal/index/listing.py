@@ -1,9 +1,10 @@
 """Knowing cheaply that nothing changed. A file's stamp moves with its bytes, and a folder's with its names."""
 
+import math
 import os
-import stat
 import time
 from collections.abc import Iterable
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,6 +14,8 @@ from pal.index.kinds import is_searchable
 from pal.index.walk import IGNORE_FILES, list_files, unignored_folders
 
 UNSETTLED, MISSING = 0, 1
+_STAMPED = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_mode")
+_BATCH = 500
 # Something written this recently could change again without its timestamp moving.
 _TIMESTAMP_GRAIN_NS = 2 * 10**9
 
@@ -31,13 +34,28 @@ class Stamper:
         # An archive may date its files in the future, and those would never settle.
         if changed > self._settled or self._settled < written < self._settled + 2 * _TIMESTAMP_GRAIN_NS:
             return UNSETTLED
-        return hash((status.st_size, written, changed, stat.S_IFMT(status.st_mode)))
+        return hash(_STAMPED(status))
 
     def of(self, paths: Iterable[str]) -> dict[str, int]:
         return {path: self(path) for path in paths}
 
-    def moved(self, stamps: dict[str, int]) -> list[str]:
-        return [path for path, stamp in stamps.items() if stamp == UNSETTLED or self(path) != stamp]
+    def moved(self, stamps: dict[str, int], deadline: float = math.inf) -> list[str]:
+        """Batches go in random order, so that a deadline leaves none out for good."""
+        paths, known, moved = list(stamps), list(stamps.values()), []
+        for start in sorted(range(0, len(paths), _BATCH), key=lambda _: os.urandom(4)):
+            batch, expected = paths[start : start + _BATCH], known[start : start + _BATCH]
+            if not self._are_as(batch, expected):
+                moved += [path for path in batch if stamps[path] == UNSETTLED or self(path) != stamps[path]]
+            if time.monotonic() > deadline:
+                break
+        return moved
+
+    def _are_as(self, paths: list[str], stamps: list[int]) -> bool:
+        """Every search pays for this, so the loop stays in C."""
+        try:
+            return list(map(hash, map(_STAMPED, map(os.lstat, map(self._prefix.__add__, paths))))) == stamps
+        except OSError:
+            return False
 
 
 class Listing(Struct):
@@ -59,7 +77,7 @@ def refreshed(root: Path, old: Listing | None) -> Listing:
     if old and not moved and not stamper.moved(old.of_git):
         return old
     files = list_files(root)
-    known = {folder for folder in old.folders if folder not in moved} if old else set()
+    known = old.folders.keys() - moved if old else set()
     folders = _with_hollow_folders(root, _folders_of(files), known, moved)
     git_rules, of_git = _git_files(root)
     rules = [*git_rules, *(path for path in files if path.endswith(IGNORE_FILES)), *IGNORE_FILES]

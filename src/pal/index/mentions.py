@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pal.index.imports import module_parts
 from pal.index.question import Mention, path_parts
@@ -12,8 +13,7 @@ from pal.index.view import View
 _MOST_MENTIONS = 200
 
 
-@dataclass(frozen=True)
-class Mentioned:
+class Mentioned(Struct, frozen=True):
     mention: Mention
     files: list[File]  # Those that fit it equally well.
     has_suffix: bool

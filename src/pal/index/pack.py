@@ -1,9 +1,8 @@
 """Choosing what to show under a budget: whole definitions, the likeliest for their size first, and no weak match."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pal.base.markup import block
 from pal.base.text import estimate_tokens, lines_within
@@ -48,8 +47,7 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
         return estimate_tokens(self.text) + HEADING_TOKENS
 
 
-@dataclass
-class _Choice:
+class _Choice(Struct):
     """What is shown of one file."""
 
     file: File
@@ -81,7 +79,7 @@ def pack(evidence: Evidence, ranked: list[Ranked], budget: int) -> list[Excerpt]
     room = budget
     wanted = list(_wanted(evidence, ranked))
     # A change also touches imports and helpers that share no word with the task, so a task is judged as a whole.
-    is_task_on_topic = evidence.question.is_task and any(
+    is_task_on_topic = evidence.question.intent.is_task and any(
         _is_on_topic(evidence, each, at) for each, at, _ in wanted[:_MOST_JUDGED]
     )
     for each, at, is_named in wanted:
@@ -111,12 +109,14 @@ def _wanted(evidence: Evidence, ranked: list[Ranked]) -> Iterator[tuple[Ranked, 
     question = evidence.question
     everything = [(chance, each, at) for each in ranked for at, (_, chance) in enumerate(each.chunks)]
     everything.sort(key=lambda item: -item[0])
-    named = [] if question.is_report else list(_named(evidence, everything))
+    named = [] if question.intent.is_report else list(_named(evidence, everything))
     yield from ((each, at, True) for each, at in named)
     names = {each.chunks[at][0].name for each, at in named}
     if len(question.words.difference(words_in(" ".join(names)))) > 1:  # It asks more, so the others compete anew.
         everything = [(chance, each, at) for chance, each, at in everything if each.chunks[at][0].name not in names]
-    share, most = (_LEAST_FOR_TASK, _MOST_FOR_TASK) if question.is_task else (_LEAST_FOR_QUESTION, _MOST_FOR_QUESTION)
+    share, most = (
+        (_LEAST_FOR_TASK, _MOST_FOR_TASK) if question.intent.is_task else (_LEAST_FOR_QUESTION, _MOST_FOR_QUESTION)
+    )
     likely = [item for item in everything[:most] if item[0] >= share * everything[0][0]]
     likely[1:] = sorted(likely[1:], key=lambda item: -item[0] / (item[1].chunks[item[2]][0].size + 60) ** 0.7)
     yield from ((each, at, False) for _, each, at in likely)

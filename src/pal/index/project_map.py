@@ -4,7 +4,8 @@ import heapq
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from pal.base.errors import PalError
 from pal.base.text import estimate_tokens, lines_within, plural
@@ -19,8 +20,7 @@ _MEMBERS_INTEREST = 0.3
 _NOTE_TOKENS = 8
 
 
-@dataclass
-class _Node:
+class _Node(Struct):
     name: str  # A folder's ends in a slash.
     depth: int
     file: File | None = None

@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from pal.index.kinds import Kind
-from pal.index.words import phrases_in, tails, terms_in, words_in
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pal.index.intent import Intent, intent_of, topic_of
+from pal.index.words import phrases_in, tails, terms_in, whole_names, words_in
 
 MAX_QUERY_CHARACTERS = 20_000
 _LONGEST_TITLE = 300
@@ -18,49 +20,10 @@ _SMALL_TALK = frozenset(
         wrong yes"""
     ).split()
 )
-_LONGEST_QUESTION = 250  # Characters.
 _LONGEST_FOLLOW_UP, _MOST_LOOKED_BACK, _FOLLOW_UP_WEIGHT = 6, 6, 3
-_SHORTEST_TASK = 5  # Words.
-_ASKS = re.compile(r"\?\s*$|^(wh\w+|how|is|are|do|does|explain|show|find|list|describe|tell)\b", re.IGNORECASE)
-_CONTINUES = re.compile(r"\s*(ok(ay)?\W+)?(and|but|or|also|same|(what|how) about|what if|why not)\b", re.IGNORECASE)
-_POINTS_BACK = re.compile(
-    r"\b(it|its|they|them|those|these|there too|instead|that one)\b"
-    r"|\b(this|that)\W*$|\b(is|does|was|did) (this|that)\b",
-    re.IGNORECASE,
-)
-_WHOLE = r"(this|the|my|our) (whole )?(project|repo|repository|code ?base|code|app|application|library|package|folder)"
-_ABOUT_PROJECT = re.compile(
-    r"(please |can you |could you )?("
-    rf"(what('s| is| does)|explain|describe|summari[sz]e|tell me about|how (is|does)|walk me through) {_WHOLE}"
-    r"( (do|about|for|work|organi[sz]ed|structured|laid out|to me))?"
-    r"|(what('s| is)|explain|describe|give me|show me) (the |an? )?(\w+ )?(overview|tour|architecture|structure|layout)"
-    rf"( of {_WHOLE})?)\W*",
-    re.IGNORECASE,
-)
-_CODE_HINT = re.compile(r"^where\b|\bhow does\b|\b(implement\w*|defined|function|class|method|code)\b", re.IGNORECASE)
-_CUES = {
-    Kind.TEST: re.compile(
-        r"\b(tested|test_\w+|(which|what|any|the|a|an|unit|integration|failing|add|write) (\w+ )?(tests?|specs?)"
-        r"(?! (runner|client|command|database|suite|framework|server))|(tests?|specs?) (for|of|that|cover\w*))\b",
-        re.IGNORECASE,
-    ),
-    Kind.DOCUMENT: re.compile(
-        r"\b(docs|documentation|documented|readme|changelog|release notes|tutorial|guide|handbook|according to"
-        r"|(the|this|which|what) (document|manual|pdf|report|slides?|spreadsheet|paper|contract))\b",
-        re.IGNORECASE,
-    ),
-}
-# These pick a kind of file, and say nothing about which of them is meant.
-_KIND_WORDS = re.compile(
-    r"\b(tests?|tested|specs?|cover(s|ed)?|docs|documentation|documented|according)\b", re.IGNORECASE
-)
-# About the conversation, not the project.
-_CHAT = re.compile(
-    r"\bhow are you( today| doing)?\b|^(can you |please )?(make (it|that|this) (shorter|longer|simpler|clearer)"
-    r"|(try|say (it|that)) again|continue|keep going|carry on|go ahead|do it)( please)?\W*$",
-    re.IGNORECASE,
-)
-_HIDDEN = re.compile(r"<!--.*?-->", re.DOTALL)
+_LONGEST_RUN = 200  # Of blanks or of other characters. A longer one would make the patterns below crawl.
+_RUN = re.compile(r"\S{201,}|[ \t]{201,}")
+_HIDDEN = re.compile(r"<!--.{0,2000}?-->", re.DOTALL)
 _LINK = re.compile(r"https?://[^\s)>\]]+")
 _CODE_LINE = re.compile(
     r"\s*(>>>|\.\.\.|\$ |In \[|Out\[|@|from \S+ import|import |File \")|\t| {2}|.*([;{}(,]$|\w = |^\S+\(.*\)$)"
@@ -77,18 +40,17 @@ _MENTION = re.compile(r"(?<![\w@-])([\w@-]+(?:(?:[./\\]|::)[\w@-]+)+)(?:(?::|#L|
 # Python and IPython print the innermost frame last; the others print it first.
 _FRAME_LAST = re.compile(
     r'File "?(?P<path>[^"\s,:]+(?::[^"\s,:\d][^"\s,]*)?)"?(?:, line |:)(?P<line>\d{1,6}),? in (?P<name>[\w.]+)?'
-    r"|^\s*(?P<path2>\S+\.py)(?::(?P<line2>\d{1,6}):)? in (?P<name2>\w+)?",
+    r"|^[ \t]*(?P<path2>\S+\.py)(?::(?P<line2>\d{1,6}):)? in (?P<name2>\w+)?",
     re.MULTILINE,
 )
 _FRAME_FIRST = re.compile(
-    r"^\s*(?:(?:at|from|#\d+) (?:async )?(?:(?P<name>[\w.$<>]+) ?\()?|\t|.*panicked at .*?)"
+    r"^[ \t]*(?:(?:at|from|#\d+) (?:async )?(?:(?P<name>[\w.$<>]+) ?\()?|\t|.{0,200}panicked at .{0,300}?)"
     r"(?P<path>[^\s():']+\.\w+)[:(](?P<line>\d{1,6})",
     re.MULTILINE,
 )
 
 
-@dataclass(frozen=True)
-class Mention:
+class Mention(Struct, frozen=True):
     """What may be a file: `app/models.py`, `app.models.User`, or a stack frame."""
 
     parts: tuple[str, ...]
@@ -96,8 +58,7 @@ class Mention:
     function: str = ""
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True, dict=True):
     title: Counter[str]  # Terms, of the first line.
     prose: Counter[str]
     code: Counter[str]
@@ -110,11 +71,9 @@ class Question:
     mentions: list[Mention]
     frames: list[Mention]  # Innermost first.
     phrases: frozenset[str]
-    is_report: bool  # Long, as an issue or a log is.
-    is_task: bool  # It reports a fault or asks for a change, which may touch several places.
-    is_about_project: bool  # As a whole.
-    asks_for: frozenset[Kind]
-    hints_at_code: bool
+    intent: Intent
+    words: frozenset[str]  # Its terms, less those for whole names.
+    wholes: dict[str, list[str]]  # The words of each of those.
     own_names: dict[str, bool]  # In a follow-up, without those that it borrows.
     new_words: frozenset[str] = frozenset()  # What a follow-up adds.
 
@@ -126,57 +85,55 @@ class Question:
     def names(self) -> dict[str, bool]:
         return dict.fromkeys(self.code_names, True) | self.prose_names | self.title_names
 
-    @cached_property
-    def words(self) -> set[str]:
-        return {term for term in self.terms if "_" not in term}
+    def words_among(self, terms: Collection[str]) -> set[str]:
+        """`postgresql` stands for both words of `PostgreSQL`."""
+        found = set(self.words.intersection(terms))
+        return found.union(*(self.words.intersection(words) for whole, words in self.wholes.items() if whole in terms))
 
 
 def parse_question(text: str, earlier: Sequence[str] = ()) -> Question:
     """A follow-up such as "and on PostgreSQL?" takes in the last message that stood by itself."""
     question = _parse(text)
-    if not (_leans_back(text, question) and (question.terms or question.asks_for)):
+    if not (_leans_back(question) and (question.terms or question.intent.asks_for)):
         return question
     for before in reversed(earlier[-_MOST_LOOKED_BACK:]):
         topic = _parse(before)
-        if topic.terms and not (_leans_back(before, topic) and before != earlier[0]) and not topic.is_about_project:
+        if topic.terms and not topic.intent.is_about_project and (before == earlier[0] or not _leans_back(topic)):
             return replace(
                 topic,
                 title=topic.title + Counter(dict.fromkeys(question.terms, _FOLLOW_UP_WEIGHT)),
                 title_names=topic.title_names | question.title_names,
                 mentions=question.mentions or topic.mentions,
-                is_report=False,
-                is_task=question.is_task,
-                asks_for=question.asks_for,
+                intent=question.intent,
+                words=topic.words | question.words,
+                wholes=topic.wholes | question.wholes,
                 own_names=question.own_names,
-                new_words=frozenset(question.words - topic.words),
+                new_words=frozenset(question.terms.keys() - topic.terms.keys()),
             )
     return question
 
 
-def _leans_back(text: str, question: Question) -> bool:
-    is_short = len(question.words) <= _LONGEST_FOLLOW_UP and not question.is_about_project
-    names_code = any(question.own_names.values())
-    return is_short and bool(_CONTINUES.match(text) or (_POINTS_BACK.search(text) and not names_code))
+def _leans_back(question: Question) -> bool:
+    intent, names_code = question.intent, any(question.own_names.values())
+    is_short = len(question.words) <= _LONGEST_FOLLOW_UP and not intent.is_about_project
+    return is_short and (intent.continues or (intent.points_back and not names_code))
 
 
 def _parse(text: str) -> Question:
     if len(text) > MAX_QUERY_CHARACTERS:  # A pasted log has its command at the top and its error at the bottom.
         text = f"{text[: MAX_QUERY_CHARACTERS // 2]}\n{text[-MAX_QUERY_CHARACTERS // 2 :]}"
-    text = _CHAT.sub("", _HIDDEN.sub("", text).strip())
-    title, prose, code = _split(_LINK.sub("", text))
+    text = _RUN.sub(lambda run: run[0][:_LONGEST_RUN], _HIDDEN.sub("", text).strip())
     frames = _frames(text)
-    is_report = len(text) > _LONGEST_QUESTION or bool(frames)
-    asks_for = frozenset(kind for kind, cue in _CUES.items() if not is_report and cue.search(text))
-    if asks_for:
-        title = _KIND_WORDS.sub(" ", title)
+    intent = intent_of(text, has_frames=bool(frames))
+    wording = _LINK.sub("", text if intent.is_report else topic_of(text, intent))
+    title, prose, code = _split(wording)
+    terms = _terms(title, digits=not intent.is_report), _terms(prose), _terms(code)
     in_frames = {frame.parts for frame in frames}
     mentions = [Mention(path_parts(path), int(line or 0)) for path, line in dict.fromkeys(_MENTION.findall(text))]
     quoted = _BACKTICKS.findall(f"{title}\n{prose}")
     lines = (_GUTTER.sub("", line).strip() for line in (*quoted, *code.split("\n")[::-1]))
     return Question(
-        title=_terms(title, digits=not is_report),
-        prose=_terms(prose),
-        code=_terms(code),
+        *terms,
         quoted=_terms(" ".join(quoted)),
         joined=_joined(title) + _joined(title) + _joined(prose),
         title_names=_names(title),
@@ -186,11 +143,9 @@ def _parse(text: str) -> Question:
         mentions=[mention for mention in mentions if mention.parts not in in_frames],
         frames=frames,
         phrases=frozenset(phrase for line in text.split("\n") for phrase in phrases_in(line)),
-        is_report=is_report,
-        is_task=is_report or (len(text.split()) >= _SHORTEST_TASK and not _ASKS.search(text)),
-        is_about_project=bool(_ABOUT_PROJECT.fullmatch(" ".join(text.split()))),
-        asks_for=asks_for,
-        hints_at_code=bool(_CODE_HINT.search(text)),
+        intent=intent,
+        words=frozenset(word for word in words_in(wording) if any(word in part for part in terms)),
+        wholes=whole_names(wording),
         own_names=_names(f"{title}\n{prose}"),
     )
 
@@ -215,8 +170,7 @@ def _terms(text: str, *, digits: bool = False) -> Counter[str]:
 
 
 def _joined(text: str) -> Counter[str]:
-    pairs = _PAIR.findall(text.lower())
-    return Counter(name for pair in pairs for name in ("_".join(pair), *words_in("".join(pair))))
+    return Counter(words_in(" ".join(map("".join, _PAIR.findall(text.lower())))))
 
 
 def _names(text: str) -> dict[str, bool]:

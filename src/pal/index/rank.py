@@ -3,7 +3,8 @@
 import heapq
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pal.index.answers import answer_chances
 from pal.index.chunks import Chunk
@@ -23,8 +24,7 @@ _REPORT_ODDS, _ASKED_FOR_ODDS, _NAMED_ODDS = -4.0, 7.0, 5.0
 _SHARPNESS = 7  # A kind whose best match is half as good loses 4.9 in log odds.
 
 
-@dataclass(frozen=True)
-class Ranked:
+class Ranked(Struct, frozen=True):
     file: File
     chance: float
     chunks: Sequence[tuple[Chunk, float]] = ()  # With their chances, where the file was read closely.
@@ -37,7 +37,11 @@ def rank(evidence: Evidence, kinds: Collection[Kind], without: Collection[str], 
     def is_wanted(file: File) -> bool:
         return file.kind in kinds and file.path not in without and holds_news(file)
 
-    ranked = _for_task(evidence, is_wanted, model) if evidence.question.is_task else _for_question(evidence, is_wanted)
+    ranked = (
+        _for_task(evidence, is_wanted, model)
+        if evidence.question.intent.is_task
+        else _for_question(evidence, is_wanted)
+    )
     return sorted(ranked, key=lambda each: -each.chance)
 
 
@@ -82,11 +86,13 @@ def _read_closely(evidence: Evidence, first: list[tuple[float, File]], of_kind: 
 
 def _kind_chances(evidence: Evidence, candidates: dict[Kind, list[File]]) -> dict[Kind, float]:
     question, odds = evidence.question, {}
-    named = evidence.frames + ([] if question.is_report else [each for each in evidence.mentioned if each.has_suffix])
+    named = evidence.frames + (
+        [] if question.intent.is_report else [each for each in evidence.mentioned if each.has_suffix]
+    )
     for kind, files in candidates.items():
         strength = evidence.strength({file.key for file in files})
         odds[kind] = _ODDS[kind] + _SHARPNESS * math.log(strength + 0.05)
-        odds[kind] += _REPORT_ODDS * (question.is_report and kind != Kind.SOURCE)
-        odds[kind] += _ASKED_FOR_ODDS * (kind in question.asks_for)
+        odds[kind] += _REPORT_ODDS * (question.intent.is_report and kind != Kind.SOURCE)
+        odds[kind] += _ASKED_FOR_ODDS * (kind in question.intent.asks_for)
         odds[kind] += _NAMED_ODDS * any(file.kind == kind for each in named for file in each.files)
     return dict(zip(odds, softmax(list(odds.values())), strict=True)) if odds else {}

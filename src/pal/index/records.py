@@ -1,7 +1,6 @@
 """Everything that the index keeps of one file. Workers make these, so that the writer only has to store them."""
 
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -18,6 +17,7 @@ from pal.index.words import quoted_phrases, tails, terms_in
 
 
 class File(Struct, frozen=True):
+    key: int
     path: str
     digest: str  # Of its searched text; empty if there is none.
     kind: Kind
@@ -25,13 +25,8 @@ class File(Struct, frozen=True):
     is_converted: bool = False
     problem: str = ""
 
-    @property
-    def key(self) -> int:
-        return key_of(self.path)
 
-
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True):
     file: File
     chunks: bytes = b""  # MessagePack, as it is stored.
     symbols: bytes = b""
@@ -57,7 +52,7 @@ def _file(path: str, content: Content) -> File:
     kind = Kind.DOCUMENT if content.is_converted else kind_of(path)
     if kind == Kind.DOCUMENT and is_document(path) and content.text and not content.is_converted:
         kind = Kind.OTHER
-    return File(path, content.digest, kind, len(content.text), content.is_converted, content.problem)
+    return File(key_of(path), path, content.digest, kind, len(content.text), content.is_converted, content.problem)
 
 
 def record_of(path: str, content: Content) -> Record:

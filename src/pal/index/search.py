@@ -3,7 +3,6 @@
 import heapq
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec import Struct
@@ -23,8 +22,7 @@ _LEAST_IN_MAP = 0.03
 _README = re.compile(r"readme(\.\w+)?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True, dict=True):
     text: str
     budget: int  # Tokens for excerpts.
     map_tokens: int = 0
@@ -39,7 +37,7 @@ class Query:
     @property
     def is_answerable(self) -> bool:
         question = self.question
-        return bool(question.terms or question.names or question.is_about_project)
+        return bool(question.terms or question.names or question.intent.is_about_project)
 
 
 class Found(Struct, frozen=True):
@@ -61,7 +59,7 @@ class Found(Struct, frozen=True):
 
 
 def search(view: View, query: Query, model: Model = chances) -> Found:
-    if query.question.is_about_project and Kind.SOURCE in query.kinds:
+    if query.question.intent.is_about_project and Kind.SOURCE in query.kinds:
         return _introduction(view, query)
     evidence = Evidence(view, query.question)
     ranked = rank(evidence, query.kinds, query.without, model)
@@ -73,7 +71,7 @@ def search(view: View, query: Query, model: Model = chances) -> Found:
 
 def search_documents(query: Query, markdown: Mapping[str, str]) -> Found:
     """In these documents alone, wherever they came from."""
-    if not (markdown and query.is_answerable) or query.question.is_about_project:
+    if not (markdown and query.is_answerable) or query.question.intent.is_about_project:
         return Found()
     return search(View.of_documents(markdown), query)
 

@@ -1,14 +1,15 @@
 """Bringing the stored index in step with the files."""
 
 import contextlib
+import math
 import os
-import random
 import time
 from collections.abc import Callable, Collection, Generator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from pal.base.workers import WorkerError, run_all
 from pal.documents.convert import MAX_SECONDS
@@ -29,16 +30,14 @@ class DamagedIndexError(ValueError):
     pass
 
 
-@dataclass
-class Update:
+class Update(Struct):
     changed: int = 0
     removed: int = 0
     waiting: int = 0  # Files that there was no time for.
     problems: list[str] = field(default_factory=list)  # Of the files that were read.
 
 
-@dataclass(frozen=True)
-class Updater:
+class Updater(Struct, frozen=True):
     """The caller holds the lock."""
 
     root: Path
@@ -47,9 +46,9 @@ class Updater:
     on_file: Callable[[int, int], None]
     deadline: float | None  # With one, the scan for changes is bounded too.
 
-    def listing(self, latest: Listing | None = None) -> Listing:
+    def listing(self, latest: Listing | None = None, *, is_fresh: bool = False) -> Listing:
         stored = self.facts.note("listing", Listing)
-        listing = refreshed(self.root, latest or stored)
+        listing = latest if latest and is_fresh else refreshed(self.root, latest or stored)
         if listing != stored:
             with self.facts.db:
                 self.facts.set_note("listing", listing)
@@ -62,9 +61,9 @@ class Updater:
             raise DamagedIndexError("its parts disagree")
         known = self.facts.stamps()
         stamps = self._scan(listing.searchable, known) | Stamper(self.root).of(doubted)
-        gone = (known.keys() - listing.searchable) | {path for path in known if stamps.get(path) == MISSING}
-        # Source first, since time may run out.
-        touched = sorted((path for path in stamps if stamps[path] != MISSING), key=lambda path: (kind_of(path), path))
+        gone = (known.keys() - listing.searchable) | {path for path in stamps if stamps[path] == MISSING} & known.keys()
+        present = (path for path in stamps if stamps[path] != MISSING and path not in gone)
+        touched = sorted(present, key=lambda path: (kind_of(path), path))  # Source first, since time may run out.
         outcome = Update(removed=len(gone), waiting=len(touched))
         is_history_due = self.facts.note("is_history_due", bool)
         if not (touched or gone or is_history_due):
@@ -88,16 +87,11 @@ class Updater:
                     return outcome
 
     def _scan(self, paths: list[str], known: dict[str, int]) -> dict[str, int]:
-        """The new stamp of each file to read. A bounded scan goes in random order, so none is left out for good."""
-        stamper, began = Stamper(self.root), time.monotonic()
-        stamps = stamper.of(path for path in paths if known.get(path, UNSETTLED) == UNSETTLED)
-        batches = [paths[at : at + 1000] for at in range(0, len(paths), 1000)]
-        random.shuffle(batches)
-        for batch in batches:
-            stamps |= {path: stamp for path in batch if path not in stamps and (stamp := stamper(path)) != known[path]}
-            if self.deadline is not None and time.monotonic() > began + MAX_SCAN_SECONDS:
-                break
-        return stamps
+        """The new stamp of each file that has to be read."""
+        stamper = Stamper(self.root)
+        new = [path for path in paths if known.get(path, UNSETTLED) == UNSETTLED]
+        deadline = math.inf if self.deadline is None else time.monotonic() + MAX_SCAN_SECONDS
+        return stamper.of([*new, *stamper.moved(known, deadline)])
 
     def _read(self, paths: list[str], had_text: dict[int, File]) -> Generator[Record | File, None, None]:
         digests = {file.path: file.digest for file in had_text.values()}
@@ -108,7 +102,7 @@ class Updater:
         with contextlib.closing(run_all(read_record, jobs, MAX_SECONDS)) as results:
             for path, result in zip(paths, results, strict=True):
                 if isinstance(result, WorkerError):
-                    yield Record(File(path, "", kind_of(path), 0, problem=f"{path} {result}."))
+                    yield Record(File(key_of(path), path, "", kind_of(path), 0, problem=f"{path} {result}."))
                 else:
                     yield result
 

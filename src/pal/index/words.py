@@ -10,7 +10,7 @@ _STEMMER = (
 )
 _TOKEN = re.compile(r"\w+")
 _ASCII_SEPARATORS = {code: " " for code in range(128) if not _TOKEN.match(chr(code))}
-_CJK = re.compile(r"([\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]+)")
+_CJK = r"([\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]+)"  # Slow to compile, and seldom needed.
 _HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _QUOTED = re.compile(r'"([^"\n]{10,300})"|\'([^\'\n]{10,300})\'|`([^`\n]{10,300})`')
 _PLAIN_WORD = re.compile(r"[a-z]+")
@@ -25,43 +25,49 @@ _GRAMMAR = frozenset(
 )
 
 
-class _Terms(dict[str, str]):
+class _Memo(dict[str, str]):
     """A token's terms. Tokens repeat so much that remembering them beats splitting and stemming in Rust."""
+
+    def __init__(self, *, with_whole: bool) -> None:
+        self._with_whole = with_whole
 
     def __missing__(self, token: str) -> str:
         if len(self) > _MOST_REMEMBERED:
             self.clear()
-        terms = self[token] = " ".join(_terms_of(token))
+        terms = self[token] = " ".join(self._terms_of(token))
         return terms
 
-
-def _terms_of(token: str) -> Iterator[str]:
-    for at, run in enumerate(_CJK.split(token)):
-        if at % 2:  # These scripts have no spaces, so pairs of characters stand in for words.
-            yield from (run[n : n + 2] for n in range(max(len(run) - 1, 1)))
-        elif len(run) <= _LONGEST_TOKEN:
-            parts = _parts(run)
-            yield from _STEMMER.analyze(" ".join(part for part in parts if part not in _GRAMMAR))
-            if len(parts) > 1:
-                yield "_".join(parts)
+    def _terms_of(self, token: str) -> Iterator[str]:
+        for at, run in enumerate([token] if token.isascii() else re.split(_CJK, token)):
+            if at % 2:  # These scripts have no spaces, so pairs of characters stand in for words.
+                yield from (run[n : n + 2] for n in range(max(len(run) - 1, 1)))
+            elif len(run) <= _LONGEST_TOKEN:
+                parts = [part.lower() for part in _HUMP.split(run) if part]
+                parts += ["".join(parts)] if self._with_whole and len(parts) > 1 else []
+                yield from _STEMMER.analyze(" ".join(part for part in parts if part not in _GRAMMAR))
 
 
-def _parts(name: str) -> list[str]:
-    return [part.lower() for part in _HUMP.split(name) if part]
+_TERMS, _WORDS = _Memo(with_whole=True), _Memo(with_whole=False)
 
 
-_TERMS = _Terms()
+def _tokens(text: str) -> list[str]:
+    return text.translate(_ASCII_SEPARATORS).split() if text.isascii() else _TOKEN.findall(text)
 
 
 def terms_in(text: str) -> str:
-    """`parseDates` gives the stems `pars` and `date`, and the whole name as `parse_dates`; spaces lie between."""
-    tokens = text.translate(_ASCII_SEPARATORS).split() if text.isascii() else _TOKEN.findall(text)
-    return " ".join(map(_TERMS.__getitem__, tokens))
+    """With spaces between. `QuerySet` and `query_set` give `queri`, `set`, and `queryset` for the whole name."""
+    return " ".join(map(_TERMS.__getitem__, _tokens(text)))
 
 
 def words_in(text: str) -> list[str]:
-    """The stems alone."""
-    return [term for term in terms_in(text).split() if "_" not in term]
+    """The terms without the whole names."""
+    return " ".join(map(_WORDS.__getitem__, _tokens(text))).split()
+
+
+def whole_names(text: str) -> dict[str, list[str]]:
+    """The words of each name of several, by the term for all of it."""
+    split = ((_TERMS[token].split(), _WORDS[token].split()) for token in _tokens(text))
+    return {terms[-1]: words for terms, words in split if terms != words}
 
 
 def phrases_in(text: str) -> Iterator[str]:

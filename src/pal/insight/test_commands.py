@@ -3,17 +3,18 @@
 import contextlib
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.files import MEGABYTE, read_file
 from pal.base.text import decode
 
 
-@dataclass(frozen=True)
-class _Runner:
+class _Runner(Struct, frozen=True):
     command: str
     file: str
     holding: str = ""  # A pattern that the file must match.
@@ -21,7 +22,7 @@ class _Runner:
 
 _NPM_SCRIPT = r'"test"\s*:\s*"(?!echo \\"Error)'
 # For the suffixes of each ecosystem, the first runner that fits.
-_RUNNERS = {
+_RUNNERS: dict[tuple[str, ...], tuple[_Runner, ...]] = {
     (".py",): (
         _Runner("pytest", "pytest.ini"),
         _Runner("pytest", "conftest.py"),
@@ -45,23 +46,22 @@ _RUNNERS = {
     (".php",): tuple(_Runner("vendor/bin/phpunit", name) for name in ("phpunit.xml", "phpunit.xml.dist")),
     (".swift",): (_Runner("swift test", "Package.swift"),),
     (".c", ".cc", ".cpp", ".h"): (_Runner("ctest --test-dir build", "CMakeLists.txt", r"enable_testing|\bCTest"),),
+    (".cs",): (),
     (".lua",): (_Runner("busted", ".busted"),),
 }
 _MAKE = _Runner("make test", "Makefile", r"(?m)^test\s*:")
 _PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
-_MOST_COUNTED = 5000
+_MOST_COUNTED = 2000
 
 
 def detect_test_command(root: Path, files: Sequence[str], about: Sequence[str] = ()) -> str | None:
     """The one for the language of most of the files in `about`, or else of the project."""
     counted = about or files[:: len(files) // _MOST_COUNTED + 1]
-    found = {suffixes: command for suffixes in _RUNNERS if (command := _command(root, files, suffixes))}
-    if any(path.endswith((".sln", ".csproj")) for path in files):
-        found[(".cs",)] = "dotnet test"
-    counts = {suffixes: sum(path.endswith(suffixes) for path in counted) for suffixes in found}
-    if any(counts.values()):
-        return found[max(counts, key=counts.__getitem__)]
+    suffixes = Counter(path[path.rfind(".") :] for path in counted)
+    for ecosystem in sorted(_RUNNERS, key=lambda each: -sum(map(suffixes.__getitem__, each))):
+        if not suffixes.keys().isdisjoint(ecosystem) and (command := _command(root, files, ecosystem)):
+            return command
     return _MAKE.command if _fits(root, _MAKE) else None
 
 
@@ -71,6 +71,8 @@ def _command(root: Path, files: Sequence[str], suffixes: tuple[str, ...]) -> str
         return next((other for lock, other in _PACKAGE_MANAGERS.items() if os.path.exists(root / lock)), command)
     if command is None and ".py" in suffixes and any(map(_PYTHON_TEST.search, files)):
         return "pytest"
+    if ".cs" in suffixes and any(path.endswith((".sln", ".csproj")) for path in files):
+        return "dotnet test"
     return command
 
 

@@ -1,27 +1,25 @@
 """HTTP to a model server, with every failure turned into its cause and its fix."""
 
 import contextlib
-import email.utils
-import ipaddress
 import json
 import re
+import ssl
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any, TypeVar
 
-import httpx2
 import msgspec
 
 from pal import __version__
 from pal.base.errors import PalError, did_you_mean
 from pal.base.files import MEGABYTE
 from pal.base.text import shorten, valid_unicode
+from pal.models.connection import BrokenError, Client, ConnectError, Response
 from pal.models.providers import PROVIDERS, Endpoint
 from pal.models.wire import NoToolCallingError, TransientError
 
 T = TypeVar("T")
 MAX_RESPONSE_BYTES = 64 * MEGABYTE
-_CONNECT_SECONDS = 15
 _NO_TOOLS = re.compile(
     r"not support (tools|function)|tool (use|calling) is not supported|support tool use"
     r"|tool choice requires|tools param requires",
@@ -34,23 +32,15 @@ _NO_QUOTA = re.compile(r"insufficient[ _](quota|balance|credits)|credit balance"
 class Http:
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self.endpoint = endpoint
-        url = httpx2.URL(endpoint.url)
-        self._who = f"{endpoint.name} at {url.copy_with(userinfo=b'', query=None)}"
+        self._who = f"{endpoint.name} at {re.sub(r'(?<=//)[^/]*@|[?].*', '', endpoint.url)}"
         self._timeout = timeout
-        headers = {"User-Agent": f"pal/{__version__}", "Content-Type": "application/json"}
+        headers = {"User-Agent": f"pal/{__version__}", "Content-Type": "application/json", "Accept": "*/*"}
         if endpoint.key:
             headers["Authorization"] = f"Bearer {endpoint.key}"
-        secure = url.scheme == "https"
-        self._client = httpx2.AsyncClient(
-            base_url=url,
-            headers=headers,
-            timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
-            verify=httpx2.create_ssl_context() if secure else False,  # Loading certificates is slow.
-            trust_env=not _is_loopback(url.host),  # A proxy cannot reach this machine's own servers.
-        )
+        self._client = Client(endpoint.url, headers | {"Accept-Encoding": "identity"}, timeout)
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        self._client.close()
 
     async def fetch(self, path: str, shape: type[T], body: dict[str, Any] | None = None) -> T:
         """GET, or POST where there is a body."""
@@ -92,25 +82,25 @@ class Http:
         return PalError(f"{self._who} did not answer like a model server: {self._quote(data)}. {self._check_address()}")
 
     @contextlib.asynccontextmanager
-    async def _open(self, path: str, body: dict[str, Any] | None) -> AsyncIterator[httpx2.Response]:
+    async def _open(self, path: str, body: dict[str, Any] | None) -> AsyncIterator[Response]:
         method, content = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
         try:
-            async with self._client.stream(method, path, content=content) as response:
-                if not response.is_success:
+            async with self._client.request(method, path, content) as response:
+                if not 200 <= response.status < 300:
                     detail = b"".join([chunk async for chunk in self._bounded(response)])
-                    wait = _retry_after(response.headers.get("Retry-After"))
-                    raise self._refusal(response.status_code, detail, wait, (body or {}).get("model", ""))
+                    wait = _retry_after(response.headers.get("retry-after"))
+                    raise self._refusal(response.status, detail, wait, (body or {}).get("model", ""))
                 yield response
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+        except ConnectError as error:
             raise self._unreachable(error) from error
-        except httpx2.TimeoutException as error:
+        except TimeoutError as error:
             raise TransientError(f"{self._who} sent nothing for {self._timeout:g} s (models.timeout).") from error
-        except httpx2.RequestError as error:
+        except BrokenError as error:
             raise self.broke_off() from error
 
-    async def _bounded(self, response: httpx2.Response) -> AsyncIterator[bytes]:
+    async def _bounded(self, response: Response) -> AsyncIterator[bytes]:
         size = 0
-        async for chunk in response.aiter_bytes():
+        async for chunk in response.body:
             size += len(chunk)
             if size > MAX_RESPONSE_BYTES:
                 raise PalError(
@@ -124,10 +114,10 @@ class Http:
         return f"Check {setting.get(name, f'endpoints.{name}')}."
 
     def _unreachable(self, error: Exception) -> PalError:
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        if isinstance(error.__cause__, ssl.SSLCertVerificationError):
             return PalError(f"The certificate of {self._who} is not trusted. Set SSL_CERT_FILE to your CA's file.")
-        if not _is_loopback(self._client.base_url.host):
-            return PalError(f"Cannot reach {self._who}: {error or 'timed out'}. Check your network and proxy.")
+        if not self._client.is_loopback:
+            return PalError(f"Cannot reach {self._who}: {error}. Check your network and proxy.")
         start = "Start it with `ollama serve`." if self.endpoint.name == "ollama" else "Start the server."
         return PalError(f"Nothing is listening for {self._who}. {start} {self._check_address()}")
 
@@ -168,16 +158,11 @@ class Http:
         return valid_unicode(shorten(text, 300)).rstrip(".") or "no reason given"
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-
-
 def _retry_after(header: str | None) -> float | None:
     if header and re.fullmatch(r"\d+(\.\d+)?", header):
         return float(header)
+    import email.utils
+
     with contextlib.suppress(ValueError):
         return max(0.0, email.utils.parsedate_to_datetime(header or "").timestamp() - time.time())
     return None

@@ -2,11 +2,10 @@
 
 import contextlib
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pal.base.errors import PalError
 from pal.base.messages import Message, Prompt, Reply, Request, ToolCall, ToolOutput, Usage
@@ -152,8 +151,7 @@ async def _payloads(http: Http, body: dict[str, Any]) -> AsyncGenerator[bytes, N
         yield b"".join(other)
 
 
-@dataclass
-class _OpenCall:
+class _OpenCall(Struct):
     index: int | None
     id: str
     name: str = ""
@@ -161,8 +159,7 @@ class _OpenCall:
     extra: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass
-class _Assembly:
+class _Assembly(Struct):
     notify: Notify
     text: list[str] = field(default_factory=list)
     thinking: list[str] = field(default_factory=list)

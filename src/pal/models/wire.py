@@ -1,7 +1,8 @@
 """What a wire protocol offers. Each lives in its own module, found by name."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.messages import Dialect, Reply, Request, Usage
@@ -12,8 +13,7 @@ if TYPE_CHECKING:
     from pal.models.http import Http
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(Struct, frozen=True):
     dialect: Dialect = "native"
     window: int | None = None
 

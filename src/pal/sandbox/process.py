@@ -5,9 +5,10 @@ import os
 import re
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from msgspec import Struct
 
 from pal.base import system
 from pal.base.files import MEGABYTE
@@ -20,8 +21,7 @@ _NO_PROMPTS = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "false", "GIT_T
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(Struct, frozen=True):
     output: str
     exit_code: int
     stopped: str = ""  # Why Pal ended it, if it did.

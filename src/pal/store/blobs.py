@@ -1,14 +1,13 @@
 """Contents by SHA-256. They are stored once, and each thread sees only those that it put."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.files import digest
 from pal.store.database import Database
 
 
-@dataclass(frozen=True)
-class Blobs:
+class Blobs(Struct, frozen=True):
     db: Database
     thread: str
 

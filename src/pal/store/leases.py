@@ -3,7 +3,8 @@
 import os
 import socket
 import time
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from pal.base import system
 from pal.base.errors import PalError
@@ -16,8 +17,7 @@ class LeaseLostError(PalError):
     """Another process took the thread over."""
 
 
-@dataclass(frozen=True)
-class Lease:
+class Lease(Struct, frozen=True):
     thread: str
     fence: int
 

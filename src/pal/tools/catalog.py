@@ -1,6 +1,5 @@
 """Every tool by name, and the fixed pair through which a model finds and calls those that its prefix leaves out."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -41,8 +40,7 @@ _NOT_LISTED = {*FIXED_PAIR, "rewrite"}
 _MOST_DESCRIBED = 5
 
 
-@dataclass(frozen=True)
-class BoundCall:
+class BoundCall(Struct, frozen=True):
     tool: Tool[Any]
     args: Struct
 

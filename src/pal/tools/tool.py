@@ -1,10 +1,10 @@
 """What a tool is. Built-in ones and plug-ins are made the same way."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.messages import ToolSpec
@@ -18,8 +18,7 @@ Args = TypeVar("Args", bound=msgspec.Struct)
 Effect = Literal["read", "stage", "execute"]
 
 
-@dataclass(frozen=True)
-class ToolContext:
+class ToolContext(Struct, frozen=True):
     workspace: Workspace
     index: Index
     settings: Settings
@@ -30,8 +29,7 @@ class ToolContext:
     documents: Mapping[str, str]  # The blob of each large document that was attached, by name.
 
 
-@dataclass(frozen=True)
-class ToolResult:
+class ToolResult(Struct, frozen=True):
     text: str  # For the model.
     summary: str = ""  # For the screen.
     changes: Sequence[FileChange] = ()
@@ -39,8 +37,7 @@ class ToolResult:
     ends_turn: bool = False
 
 
-@dataclass(frozen=True)
-class Tool(Generic[Args]):
+class Tool(Struct, Generic[Args], frozen=True):
     """`run` raises PalError to tell the model what went wrong. A plain function runs in a worker thread."""
 
     name: str

@@ -1,0 +1,77 @@
+"""What sort of message it is, by its wording. The cues are English; other languages get the defaults."""
+
+import re
+
+from msgspec import Struct
+
+from pal.index.kinds import Kind
+
+_LONGEST_QUESTION = 250  # Characters.
+_SHORTEST_TASK = 5  # Words.
+_ASKS = re.compile(r"\?\s*$|^(wh\w+|how|is|are|do|does|explain|show|find|list|describe|tell)\b", re.IGNORECASE)
+_CONTINUES = re.compile(r"\s*(ok(ay)?\W+)?(and|but|or|also|same|(what|how) about|what if|why not)\b", re.IGNORECASE)
+_POINTS_BACK = re.compile(
+    r"\b(it|its|they|them|those|these|there too|instead|that one)\b"
+    r"|\b(this|that)\W*$|\b(is|does|was|did) (this|that)\b",
+    re.IGNORECASE,
+)
+_WHOLE = r"(this|the|my|our) (whole )?(project|repo|repository|code ?base|code|app|application|library|package|folder)"
+_ABOUT_PROJECT = re.compile(
+    r"(please |can you |could you )?("
+    rf"(what('s| is| does)|explain|describe|summari[sz]e|tell me about|how (is|does)|walk me through) {_WHOLE}"
+    r"( (do|about|for|work|organi[sz]ed|structured|laid out|to me))?"
+    r"|(what('s| is)|explain|describe|give me|show me) (the |an? )?(\w+ )?(overview|tour|architecture|structure|layout)"
+    rf"( of {_WHOLE})?)\W*",
+    re.IGNORECASE,
+)
+_CODE_HINT = re.compile(r"^where\b|\bhow does\b|\b(implement\w*|defined|function|class|method|code)\b", re.IGNORECASE)
+_CUES = {
+    Kind.TEST: re.compile(
+        r"\b(tested|test_\w+|(which|what|any|the|a|an|unit|integration|failing|add|write) (\w+ )?(tests?|specs?)"
+        r"(?! (runner|client|command|database|suite|framework|server))|(tests?|specs?) (for|of|that|cover\w*))\b",
+        re.IGNORECASE,
+    ),
+    Kind.DOCUMENT: re.compile(
+        r"\b(docs|documentation|documented|readme|changelog|release notes|tutorial|guide|handbook|according to"
+        r"|(the|this|which|what) (document|manual|pdf|report|slides?|spreadsheet|paper|contract))\b",
+        re.IGNORECASE,
+    ),
+}
+# These pick a kind of file, and say nothing about which of them is meant.
+_KIND_WORDS = re.compile(
+    r"\b(tests?|tested|specs?|cover(s|ed)?|docs|documentation|documented|according)\b", re.IGNORECASE
+)
+# About the conversation, not the project.
+_CHAT = re.compile(
+    r"\bhow are you( today| doing)?\b|^(can you |please )?(make (it|that|this) (shorter|longer|simpler|clearer)"
+    r"|(try|say (it|that)) again|continue|keep going|carry on|go ahead|do it)( please)?\W*$",
+    re.IGNORECASE,
+)
+
+
+class Intent(Struct, frozen=True):
+    is_report: bool = False  # Long, as an issue or a log is.
+    is_task: bool = False  # It reports a fault or asks for a change, which may touch several places.
+    is_about_project: bool = False  # As a whole.
+    asks_for: frozenset[Kind] = frozenset()
+    hints_at_code: bool = False
+    continues: bool = False  # "And on PostgreSQL?"
+    points_back: bool = False  # "Is it tested?"
+
+
+def intent_of(text: str, *, has_frames: bool) -> Intent:
+    if has_frames or len(text) > _LONGEST_QUESTION:
+        return Intent(is_report=True, is_task=True)
+    return Intent(
+        is_task=len(text.split()) >= _SHORTEST_TASK and not _ASKS.search(text),
+        is_about_project=bool(_ABOUT_PROJECT.fullmatch(" ".join(text.split()))),
+        asks_for=frozenset(kind for kind, cue in _CUES.items() if cue.search(text)),
+        hints_at_code=bool(_CODE_HINT.search(text)),
+        continues=bool(_CONTINUES.match(text)),
+        points_back=bool(_POINTS_BACK.search(text)),
+    )
+
+
+def topic_of(text: str, intent: Intent) -> str:
+    """The text without the words that only steer."""
+    return _CHAT.sub("", _KIND_WORDS.sub(" ", text) if intent.asks_for else text)
