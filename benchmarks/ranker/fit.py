@@ -10,8 +10,9 @@ it lets through. A check runs Pal's own search with the weights of the fit that 
 
 import argparse
 import json
+import os
 import subprocess
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
@@ -94,6 +95,19 @@ def measure(work, models, task):
     return rows
 
 
+def fit_without(examples, start, families, repo):
+    """For each family of signals, the weights that are fitted without it and without this repository."""
+    others = {stage: [example for example in each if example.repo != repo] for stage, each in examples.items()}
+    whole = {stage: fit(each, start=start[stage]) for stage, each in others.items()}
+    return [
+        {
+            stage: fit(others[stage], family, weights) if any(n.startswith(f"{family}/") for n in weights) else weights
+            for stage, weights in whole.items()
+        }
+        for family in families
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
@@ -115,16 +129,9 @@ def main():
 
     families = sorted({name.partition("/")[0] for each in weights.values() for name in each} - {"earlier stage"})
     left_out = ["nothing", *(families if args.ablate else [])]
-    models = {
-        repo: [
-            {
-                stage: fit([e for e in each if e.repo != repo], family, weights[stage])
-                for stage, each in examples.items()
-            }
-            for family in left_out
-        ]
-        for repo in {task["repo"] for task in tasks}
-    }
+    repos = sorted({task["repo"] for task in tasks})
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        models = dict(zip(repos, pool.map(partial(fit_without, examples, weights, left_out), repos), strict=True))
     with ProcessPoolExecutor() as pool:
         rows = np.array(list(pool.map(partial(measure, args.work, models), tasks, chunksize=4)))
     sets = np.array([task["set"] for task in tasks])

@@ -153,3 +153,37 @@ def test_a_zip_is_a_project_that_can_be_searched_and_edited(pal, model):
     assert unpacked.read_text() == FIXED_STATS
     assert not list(pal.scratch.rglob("escape.py"))
     assert "no folder or zip" in pal("map", "-C", "nope.zip", code=2).error
+
+
+def test_one_telling_word_finds_a_row_and_its_table_header(pal):
+    rows = [f"Person{n},Oslo,{n}\n" for n in range(400)]
+    rows[300] = "Zebulon,Bergen,4711\n"
+    pal.write("staff.csv", "name,town,salary\n" + "".join(rows))
+
+    shown = pal("context", "what does Zebulon earn annually?").out
+
+    assert shown.splitlines()[1] == "| name | town | salary |"
+    assert "| Zebulon | Bergen | 4711 |" in shown
+
+
+def test_a_table_too_large_for_the_index_is_searched_by_its_path(pal, model):
+    pal.write("big.csv", "id,note\n" + f"1,{'x' * 200}\n" * 6000 + "2,quokka\n")
+    model.will(use("search_documents", query="quokka", path="big.csv"))
+
+    assert "Attach it" in pal("ask", "which note is odd?").err
+    assert "| 2 | quokka |" in model.requests[1].last
+
+
+def test_a_bad_attachment_is_named_and_the_others_go(pal, model):
+    pal.write("broken.docx", b"PK\3\4 not really")
+    pal.write("note.pdf", pdf("The gate code changes on Monday."))
+
+    assert "broken.docx" in pal("ask", "read @broken.docx", code=2).error
+    assert "Not attached: broken.docx" in pal("ask", "compare @broken.docx with @note.pdf").err
+    assert "gate code" in model.requests[0].last
+
+
+def test_polish_in_its_windows_encoding(pal):
+    pal.write("pl.csv", "imię;miasto\nŁukasz;Łódź\n".encode("cp1250"))
+
+    assert "| Łukasz | Łódź |" in pal("convert", "pl.csv").out

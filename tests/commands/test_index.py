@@ -127,7 +127,9 @@ def test_odd_files_neither_hang_nor_stop_the_index(pal):
     pal.write("broken.py", "def walrus(:\n  ]]]")
     pal.write("utf16.py", "walrus = 1\n".encode("utf-16"))
 
-    assert sorted(files_for(pal, "walrus")) == ["broken.py", "utf16.py"]
+    pal.write("export.txt", "The walrus\0 came from a fixed-width export of a database.\n")
+
+    assert sorted(files_for(pal, "walrus")) == ["broken.py", "export.txt", "utf16.py"]
 
 
 @pytest.mark.parametrize("pattern", ["facts.db", "meta.json", "*.idx", "*.store", "*.term", "lock", "chunks"])

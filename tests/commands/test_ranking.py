@@ -114,3 +114,21 @@ def test_other_scripts_and_accents_are_found(pal):
 
     assert found(pal, "退款多久完成")["files"] == ["zh.md"]
     assert found(pal, "cafe")["files"] == ["fr.md"]
+
+
+def test_a_text_that_is_one_long_line_gives_the_stretch_that_matches(pal):
+    pal.write("talk.txt", "and so on " * 4000 + "the walrus was sold " + "and so forth " * 4000)
+
+    [excerpt] = found(pal, "walrus")["excerpts"]
+
+    assert "the walrus was sold" in excerpt["text"]
+    assert len(excerpt["text"]) <= 4 * 2500
+
+
+@pytest.mark.parametrize("query", ["shop/cart.py:50", "what does line 50 of shop/cart.py do?"])
+def test_a_line_number_brings_its_definition(pal, shop, query):
+    assert [excerpt["text"].split("(")[0] for excerpt in found(pal, query)["excerpts"]] == ["def total"]
+
+
+def test_a_question_about_callers_gets_them_from_the_graph(pal, shop):
+    assert "tests/test_auth.py:2 test_login" in found(pal, "who calls handle_login?")["map"]

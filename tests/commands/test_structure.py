@@ -63,7 +63,7 @@ def test_the_map_folds_to_its_budget_and_tests_fold_first(pal, shop, budget):
         ("definition", "LIMIT", ["shop/cart.py:4-4 LIMIT"]),
         ("callers", "Cart.add", ["tests/test_cart.py:5 test_add"]),
         ("callers", "dumps", ["shop/cart.py:10 Cart.add"]),
-        ("callers", "spread", ["None."]),
+        ("callers", "spread", ["None found."]),
         (
             "callees",
             "add",
@@ -116,3 +116,21 @@ def test_the_test_command_fits_the_files_in_question(pal):
     assert detect_test_command(pal.folder, files) == "pytest"
     assert detect_test_command(pal.folder, files, about=["web/c.ts"]) == "pnpm test"
     assert detect_test_command(pal.folder, files, about=["README.md"]) is None
+
+
+def test_a_name_may_carry_its_package(pal):
+    for package in ("bloom", "cache"):
+        pal.write(f"core/{package}/new.go", f"package {package}\nfunc New() {{}}\n")
+        pal.write(
+            f"{package}cmd/main.go",
+            f'package main\nimport "x.io/m/core/{package}"\nfunc main() {{ {package}.New() }}\n',
+        )
+
+    assert pal("graph", "definition", "bloom.New").out == "core/bloom/new.go:2-2 New\n"
+    assert pal("graph", "callers", "bloom.New").out == "bloomcmd/main.go:3 main\n"
+
+
+def test_a_function_that_is_only_passed_around_is_not_called_unused(pal):
+    pal.write("app.py", "from stats import spread as width\n")
+
+    assert pal("graph", "callers", "spread").out == "app.py:1 (no call, but named: from stats import spread as width)\n"

@@ -62,6 +62,14 @@ def decode(data: bytes, name: str) -> TextFile:
     raise NotTextError(f"{name} is a binary file. Pal reads only text.")
 
 
+def without_stray_nuls(data: bytes) -> bytes:
+    """Database exports leave the odd NUL in text, which would make it count as binary."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if not is_wide and 0 < data.count(0) <= len(data) // 50 and not re.search(rb"[\x01-\x08]", data):
+        return data.replace(b"\0", b"")
+    return data
+
+
 def _error_handler(encoding: str) -> str:
     return "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
@@ -90,6 +98,11 @@ def _guess_legacy_encoding(data: bytes) -> str:
         return "utf-8"
     # Western text has accents one by one. Detectors often misjudge so few bytes, so they get only longer runs.
     in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{2,}|(?:[\x81-\x8f][\x40-\x7e]){2,}", data)))
+    if (
+        re.search(rb"[A-Za-z][\xb3\xb9\xbf\x9f][a-z]|(?<![\x80-\xff])[\xa3\xaf][a-z\xf3]", data)
+        and in_runs <= 0.8 * stray
+    ):
+        return "cp1250"  # In cp1252 these Polish letters are symbols, which no one puts inside a word.
     if in_runs < stray / 2:
         return "cp1252"
     from charset_normalizer import from_bytes

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from pal.base.errors import PalError, UsageError, did_you_mean
 from pal.base.files import MAX_FILE_BYTES, MEGABYTE, read_file
 from pal.base.secrets import is_secret_file
+from pal.base.signals import Notice, Notify
 from pal.base.text import decode, split_lines, valid_unicode
 from pal.changes.workspace import Workspace, project_path
 from pal.documents.convert import convert
-from pal.documents.formats import MAX_DOCUMENT_BYTES, OUTDATED, is_document, suffix_of
+from pal.documents.formats import MAX_DOCUMENT_BYTES, OUTDATED, DocumentError, is_document, suffix_of
 from pal.index.contents import is_editable, is_template
 from pal.index.kinds import is_prose
 from pal.index.languages import language_of
@@ -30,7 +31,7 @@ def looks_like_file(word: str) -> bool:
 
 
 def gather(
-    message: str, files: Sequence[str], root: Path, workspace: Workspace | None, *, for_editing: bool
+    message: str, files: Sequence[str], root: Path, workspace: Workspace | None, notify: Notify, *, for_editing: bool
 ) -> list[Attachment]:
     """A project file is attached as it is staged. An `@word` that is no file, such as a decorator, stays text."""
 
@@ -42,11 +43,19 @@ def gather(
         raise UsageError(
             f"That is {len(names)} attachments, and the limit is {MAX_ATTACHMENTS}. Let Pal search instead."
         )
-    try:
-        attached = (_cut(_attach(name, root, workspace, for_editing or bool(lines)), lines) for name, lines in names)
-        return list(dict.fromkeys(attached))
-    except PalError as error:
-        raise UsageError(str(error)) from error
+    attached, unreadable = [], []
+    for name, lines in names:
+        try:
+            attached.append(_cut(_attach(name, root, workspace, notify, for_editing or bool(lines)), lines))
+        except DocumentError as error:
+            unreadable.append(Attachment(valid_unicode(name), valid_unicode(f"Not attached: {error}")))
+            if len(unreadable) == len(names):
+                raise UsageError(str(error)) from error
+        except PalError as error:
+            raise UsageError(str(error)) from error
+    for each in unreadable:
+        notify(Notice(each.text))
+    return list(dict.fromkeys([*attached, *unreadable]))
 
 
 def without_mentions(message: str) -> str:
@@ -85,7 +94,7 @@ def _cut(whole: Attachment, wanted: range | None) -> Attachment:
     return replace(whole, text="".join(lines[wanted.start - 1 : wanted.stop - 1]), start=wanted.start)
 
 
-def _attach(given: str, root: Path, workspace: Workspace | None, as_written: bool) -> Attachment:
+def _attach(given: str, root: Path, workspace: Workspace | None, notify: Notify, as_written: bool) -> Attachment:
     """`as_written` keeps HTML, CSV and the like as they are, since an edit has to quote them."""
     path = Path(os.path.realpath(root / os.path.expanduser(given)))
     name, inside = path.as_posix(), False
@@ -106,5 +115,8 @@ def _attach(given: str, root: Path, workspace: Workspace | None, as_written: boo
         not data or (as_written and inside and (is_editable(name) or is_prose(name))) or is_template(name, data)
     )
     if (is_document(name) or suffix_of(name) in OUTDATED) and not as_written:
-        return Attachment(name, convert(data, given).markdown, inside, is_document=True, is_converted=True)
+        document = convert(data, given)
+        for warning in document.warnings:
+            notify(Notice(f"{given}: {warning}"))
+        return Attachment(name, document.markdown, inside, is_document=True, is_converted=True)
     return Attachment(name, decode(data, given).text, inside, is_document=is_prose(name) and not as_written)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pal.base.files import digest
 from pal.base.markup import OUTPUT_HANDLE, block
@@ -59,7 +60,10 @@ class Composer(Struct, frozen=True):
         # What the model already holds used up its budget all the same, so that no weaker match takes its place.
         excerpts = [each for each in (*passages, *found.excerpts) if not held(each.text)]
         outline = "\n".join(line for line in found.map.split("\n") if not held(line))
-        sources = [*map(_source, say.attachments), *(Source(e.path, e.start, e.end, e.place) for e in excerpts)]
+        sources = [
+            *(replace(_source(a), place="outline and start" * self._is_large(a)) for a in say.attachments),
+            *(Source(e.path, e.start, e.end, e.place) for e in excerpts),
+        ]
         shown = [*(each.name for each in say.attachments if each.in_project), *(each.path for each in found.excerpts)]
         rules = RuleBook(self.workspace.root, self.notify).news(rules_given(self.events), shown)
         parts = [
@@ -87,7 +91,12 @@ class Composer(Struct, frozen=True):
     def _passages(self, say: Say, documents: dict[str, str]) -> list[Excerpt]:
         """From the large documents of this conversation, which come before the project's files."""
         texts = {name: self.workspace.blobs.get(stored).decode() for name, stored in documents.items()}
-        query = Query(without_mentions(say.text), self.budgets.excerpts * 2 // 3, earlier=self._earlier)
+        query = Query(
+            without_mentions(say.text),
+            self.budgets.excerpts * 2 // 3,
+            earlier=self._earlier,
+            is_explicit=any(map(self._is_large, say.attachments)),
+        )
         return search_documents(query, texts).excerpts
 
     def _found(self, say: Say, budget: int) -> Found:

@@ -2,13 +2,14 @@
 
 from pal.base.errors import PalError
 from pal.base.files import digest
-from pal.base.text import NotTextError, decode, shorten, valid_unicode
+from pal.base.text import NotTextError, decode, shorten, valid_unicode, without_stray_nuls
 from pal.documents import cache
 from pal.documents.formats import (
     BUILT_IN,
     CONVERTERS,
     MAX_DOCUMENT_BYTES,
     OUTDATED,
+    TEXT_SUFFIXES,
     Document,
     DocumentError,
     is_document,
@@ -65,12 +66,12 @@ def _parse_apart(data: bytes, name: str) -> Document:
 
 
 def _parse(job: tuple[bytes, str]) -> Document:
-    from pal.documents.sniff import real_suffix, without_stray_nuls
+    from pal.documents.sniff import real_suffix
 
     data, name = job
     try:
         suffix = real_suffix(data, name)
-        document = CONVERTERS[suffix](without_stray_nuls(data, suffix), name)
+        document = CONVERTERS[suffix](without_stray_nuls(data) if suffix in TEXT_SUFFIXES else data, name)
     except (DocumentError, KeyboardInterrupt, SystemExit):
         raise
     except NotTextError as error:

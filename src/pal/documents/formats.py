@@ -44,6 +44,10 @@ CONVERTERS: Registry[Converter] = Registry("pal.converters", BUILT_IN)
 OUTDATED = {"doc": "docx", "ppt": "pptx"}
 
 
+# These formats are text, which can also be read and edited as it is.
+TEXT_SUFFIXES = ("csv", "tsv", "html", "htm", "xhtml", "tex", "ipynb")
+
+
 def suffix_of(name: str) -> str:
     return posixpath.splitext(name)[1][1:].lower()
 

@@ -4,11 +4,10 @@ import io
 import re
 
 from pal.base.text import NotTextError, decode
-from pal.documents.formats import BUILT_IN, CONVERTERS, OUTDATED, DocumentError, suffix_of
+from pal.documents.formats import BUILT_IN, CONVERTERS, OUTDATED, TEXT_SUFFIXES, DocumentError, suffix_of
 from pal.documents.limits import damaged, locked
 from pal.documents.zips import ZIP_MARK, BoundedZip
 
-_TEXT_SUFFIXES = ("csv", "tsv", "html", "htm", "xhtml", "tex", "ipynb")
 _COMPOUND_MARK = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _MAIN_PARTS = {"word/": "docx", "ppt/": "pptx", "xl/": "xlsx", "META-INF/container.xml": "epub"}
 _HTML = re.compile(r"<(?:!doctype html|html|head|body|meta|table)\b", re.IGNORECASE)
@@ -27,15 +26,7 @@ def real_suffix(data: bytes, name: str) -> str:
         return "pdf"
     if data[:100].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{\\rtf"):
         return "rtf"
-    return suffix if suffix in _TEXT_SUFFIXES else _text_suffix(data, name)
-
-
-def without_stray_nuls(data: bytes, suffix: str) -> bytes:
-    """Database exports leave the odd NUL in text, which would make it count as binary."""
-    is_single_byte_text = suffix in _TEXT_SUFFIXES and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if is_single_byte_text and 0 < data.count(0) <= len(data) // 50 and not re.search(rb"[\x01-\x08]", data):
-        return data.replace(b"\0", b"")
-    return data
+    return suffix if suffix in TEXT_SUFFIXES else _text_suffix(data, name)
 
 
 def _zip_suffix(data: bytes, name: str) -> str:

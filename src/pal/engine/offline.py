@@ -14,7 +14,7 @@ from pal.store.inbox import Say
 async def answer_without_model(project: Project, say: Say) -> Outcome:
     settings, staged = project.settings.context, staged_texts(project)
     if documents := {each.name: each.text for each in say.attachments if each.is_document}:
-        found = await asyncio.to_thread(search_documents, Query(say.text, settings.budget), documents)
+        found = await asyncio.to_thread(search_documents, Query(say.text, settings.budget, is_explicit=True), documents)
     else:
         text = "\n".join([say.text, *(each.name if each.in_project else each.text for each in say.attachments)])
         found = await asyncio.to_thread(project.index.search, Query(text, settings.budget, settings.map_tokens), staged)

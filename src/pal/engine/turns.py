@@ -128,7 +128,7 @@ def _current_plan(project: Project) -> str:
 def _message(turn: Turn, project: Project, workspace: Workspace | None) -> Say | None:
     """Piped text is the message if there is no other; otherwise it is attached."""
     text, from_pipe = valid_unicode(turn.message).strip(), piped(turn.stdin)
-    attachments = gather(text, turn.files, project.folder, workspace, for_editing=turn.agent == "build")
+    attachments = gather(text, turn.files, project.folder, workspace, project.emit, for_editing=turn.agent == "build")
     if text and from_pipe.strip():
         attachments.append(Attachment("stdin", from_pipe))
     text = text or from_pipe.strip()

@@ -18,7 +18,7 @@ _LEADERS, _NAMED_FILES, _HITS = 40, 12, 600
 _FAINT = 0.2  # Of the best score. A chunk below it is not worth taking apart.
 # Tests and docs repeat the words of the code that they are about, and would bury it.
 _KIND_ODDS = {Kind.SOURCE: 0.0, Kind.TEST: -3.5, Kind.DOCUMENT: -2.0, Kind.OTHER: -1.0}
-_ASKED_FOR, _HINTED_AT = 9.0, 2.0
+_ASKED_FOR, _HINTED_AT, _AT_LINE = 9.0, 2.0, 12.0
 _SHORTEST_PART = 4
 _TEXT, _FILE_TEXT, _COVERED, _IN_NAMES, _EXACT_NAME, _EXACT_STEM, _NEW_IN_NAMES = 3.5, 1.5, 3.0, 3.0, 1.5, 1.0, 3.0
 _DEFINES_CODE, _DEFINES_WORD, _MENTIONED, _QUOTED, _SIZE, _ASIDE = 5.0, 2.0, 6.0, 2.0, 0.3, -1.5
@@ -135,8 +135,12 @@ class _Scorer:
         )
 
     def _defined_lines(self, key: int) -> Mapping[int, float]:
-        if key not in self._defining:
-            return {}
+        """And those that the question points at."""
+        pointed = (each for each in self._evidence.mentioned if any(file.key == key for file in each.files))
+        if (
+            lines := {each.mention.line: _AT_LINE for each in pointed if each.mention.line}
+        ) or key not in self._defining:
+            return lines
         symbols = self._evidence.view.symbols(key)
         values = {
             each.start: sum(self._defined.get(name, 0) for name in tails(each.name))

@@ -76,6 +76,19 @@ def headings(lines: list[str]) -> Iterator[tuple[int, int, str]]:
             yield row - 1, underlines.index(line[0]) + 1, title
 
 
+def table_header(lines: list[str], start: int) -> str:
+    """The first two lines of the Markdown table that goes on at line `start`, if one does."""
+    top = start - 1
+    while 0 < top < len(lines) and lines[top].startswith("|") and lines[top - 1].startswith("|"):
+        top -= 1
+    return "".join(lines[top : top + 2]) if top + 2 < start and "---" in lines[top + 1] else ""
+
+
+def places(lines: list[str]) -> dict[int, str]:
+    """Each page, slide, sheet or cell by its row, empty ones too."""
+    return {row: marker[1] for row, line in enumerate(lines) if (marker := _PLACE.match(line))}
+
+
 def _sections(lines: list[str]) -> Iterator[tuple[int, str, str]]:
     """Where each begins, with its last two headings and its place. Headings with no text between them share one."""
     titled = {row: (level, title) for row, level, title in headings(lines)}

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.files import MEGABYTE, digest, read_file
-from pal.base.text import NotTextError, decode, shorten
+from pal.base.text import NotTextError, decode, shorten, without_stray_nuls
 from pal.documents.convert import convert
-from pal.documents.formats import MAX_DOCUMENT_BYTES, is_document, suffix_of
-from pal.index.kinds import Kind, is_searchable, kind_of
+from pal.documents.formats import MAX_DOCUMENT_BYTES, TEXT_SUFFIXES, DocumentError, is_document, suffix_of
+from pal.index.kinds import Kind, is_prose, is_searchable, kind_of
 
 MAX_INDEXED_BYTES = MEGABYTE
 _MINIFIED_LINE_LENGTH = 500
@@ -47,15 +47,17 @@ def read_content(root: Path, path: str, *, converting: bool = True, in_worker: b
             document = convert(data, path, in_worker=in_worker)
             warnings = shorten(" ".join(document.warnings), 300)
             return Content(document.markdown, True, warnings and f"{path}: {warnings}")
-        text = decode(data or b"", path).text
+        text = decode(without_stray_nuls(data or b"") if is_prose(path) else data or b"", path).text
     except PalError as error:
-        return Content(problem=str(error) if converting else "")
+        is_data = is_table and not isinstance(error, DocumentError) and "limit" in str(error)
+        problem = f"{path} is over 1 MB, so it is not indexed. Attach it to search it." if is_data else str(error)
+        return Content(problem=problem if converting else "")
     return Content("" if text.isspace() or _is_minified(path, text) else text)
 
 
 def is_editable(path: str) -> bool:
     """Whether a document's format is text, which can be read and edited as it is."""
-    return suffix_of(path) in (*_PAGES, "csv", "tsv", "tex", "ipynb")
+    return suffix_of(path) in TEXT_SUFFIXES
 
 
 def is_template(path: str, data: bytes) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 
 from pal.index.chunks import Chunk
+from pal.index.kinds import Kind
 from pal.index.mentions import Mentioned, find_mentioned
 from pal.index.question import Question
 from pal.index.records import File
@@ -14,7 +15,7 @@ from pal.index.view import Hit, View
 from pal.index.words import terms_in
 
 _MOST_TERMS = 120
-_CHUNKS, _NEWS = 800, 5000
+_CHUNKS, _NEWS, _RARE_CHUNKS = 800, 5000, 3
 _ENOUGH_WORDS, _ENOUGH_COVER, _ENOUGH_FOR_TASK = 4, 0.5, 0.35
 _TITLE_WEIGHT, _CODE_WEIGHT, _JOINED_WEIGHT = 2.5, 0.4, 0.4
 NAME_WEIGHT = 0.5  # Of a chunk's name, beside its text.
@@ -72,6 +73,10 @@ class Evidence:
             return False
         shared, in_names = question.words_among(held), question.words_among(in_names)
         if len(shared) >= _ENOUGH_WORDS or (news and shared - question.new_words):
+            return True
+        # Prose has many ways to say a thing, so one telling word is enough there.
+        counts = (self.view.frequency("chunks", "body", word) for word in shared if not word.isdigit())
+        if file.kind == Kind.DOCUMENT and min(counts, default=math.inf) <= _RARE_CHUNKS:
             return True
         if len(shared) < 2 < len(question.words):
             return False

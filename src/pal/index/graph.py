@@ -1,5 +1,7 @@
 """The code graph. References are matched by name, without types, so the likeliest come first."""
 
+import posixpath
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -8,13 +10,15 @@ from msgspec import Struct
 from pal.base.errors import PalError, did_you_mean
 from pal.base.text import plural, shorten
 from pal.index.facts import names_of
-from pal.index.imports import family_of, keys_of_spec
+from pal.index.imports import family_of, keys_of_spec, module_parts
+from pal.index.kinds import Kind
 from pal.index.records import File
 from pal.index.symbols import Definition
 from pal.index.view import View
+from pal.index.words import terms_in
 
 Relation = Literal["definition", "callers", "callees", "imports", "importers"]
-_MOST_FILES = 5000
+_MOST_FILES, _MOST_READ = 5000, 200
 _MOST_NAMESAKES = 3  # A callee with more is named without a place: any one would be a guess.
 
 
@@ -37,7 +41,7 @@ class Related(Struct, frozen=True):
             lines.append(f"Outside the project, or ambiguous: {', '.join(unplaced)}")
         if self.total > len(self.places):
             lines.append(f"And {self.total - len(self.places):,} more.")
-        return "\n".join(lines) or "None."
+        return "\n".join(lines) or "None found."
 
 
 def related(view: View, relation: Relation, target: str, limit: int) -> Related:
@@ -76,7 +80,7 @@ class _Graph:
     def defined(self, target: str) -> list[tuple[File, Definition]]:
         path, name = _split(target)
         files = [self.file(path)] if path else self._holding("defines", ".".join(name.split(".")[-2:]))
-        if found := self._definitions(files, name):
+        if found := self._definitions(files, name) or ([] if path else self._in_package(name)):
             return found
         similar = self._view.terms("defines", name.rpartition(".")[2][:2])
         raise PalError(
@@ -89,15 +93,18 @@ class _Graph:
         short_name = name.rpartition(".")[2]
         files = self._holding("refers", short_name)
         try:
-            homes = {file.path for file, _ in self.defined(target)}
+            defined = self.defined(target)
         except PalError:
             if path or not files:
                 raise
-            homes = set()
+            defined = []
+        homes = {file.path for file, _ in defined}
         if len(homes) == 1:
             [home] = homes
             near = {home, *(place.path for place in self.importers(self.file(home)))}
             files = [file for file in files if family_of(file.path) == family_of(home)]
+            if target != short_name and defined[0][1].name == short_name:  # Unlike a method, it has to be imported.
+                files = [file for file in files if self._may_use(file, home, name.rpartition(".")[0] or short_name)]
             files.sort(key=lambda file: (file.kind, file.path not in near))
         places = []
         for file in files:
@@ -108,7 +115,31 @@ class _Graph:
             for line in sorted(set(symbols.references.get(short_name, []))):
                 around = [each.name for each in symbols.definitions if each.start <= line <= each.end]
                 places.append(Place(file.path, line, around[-1] if around else ""))
-        return places
+        return places or (list(self._mentions(short_name)) if not self._holding("refers", short_name) else [])
+
+    def _mentions(self, name: str) -> Iterator[Place]:
+        """A function that nothing calls by name may still be passed as a value, or imported under another."""
+        whole_word = re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
+        files = self._holding("body", *terms_in(name).split()[-1:])
+        for file in [file for file in files if file.kind <= Kind.TEST][:_MOST_READ]:
+            own = [each for each in self._view.symbols(file.key).definitions if each.short_name == name]
+            for number, line in enumerate(self._view.lines(file), 1):
+                if whole_word.search(line) and not any(each.start <= number <= each.end for each in own):
+                    yield Place(file.path, number, f"(no call, but named: {shorten(line, 80)})")
+
+    def _in_package(self, name: str) -> list[tuple[File, Definition]]:
+        """`bloom.New` is the New in a file or folder called bloom."""
+        *qualifiers, short_name = name.split(".")
+        files = [file for file in self._holding("defines", short_name) if set(qualifiers) & {*module_parts(file.path)}]
+        found = self._definitions(files, short_name)
+        return [(file, each) for file, each in found if each.name == short_name] or found
+
+    def _may_use(self, file: File, home: str, qualifier: str) -> bool:
+        """Whether a file is beside a function's home, or imports it or the package that it is known by."""
+        specs = self._view.symbols(file.key).imports
+        return posixpath.dirname(file.path) == posixpath.dirname(home) or any(
+            qualifier in spec.split("/") or home in self._view.resolve(file.path, spec) for spec in specs
+        )
 
     def callees(self, target: str) -> Iterator[Place]:
         found = self.defined(target)

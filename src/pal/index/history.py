@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
@@ -15,6 +15,8 @@ from pal.index.records import key_of
 from pal.index.words import terms_in
 
 MAX_COMMITS = 10_000
+UNFINISHED = "unfinished"  # In place of a head, while older commits remain to be read.
+_BATCH = 1000
 _MOST_FILES = 20  # A commit that touches more is a sweep, and says nothing about any of them.
 _MESSAGE_CHARACTERS = 1000
 _MOST_PARTNERS = 20
@@ -43,18 +45,23 @@ class News(Struct, frozen=True):
     added: dict[int, tuple[Commit, str]]  # Each with the terms of its message.
 
 
-def read_news(root: Path, known_head: str, known: set[int]) -> News | None:
+def read_news(root: Path, known_head: str, known: set[int], is_late: Callable[[], bool]) -> News | None:
     """None if HEAD has not moved. Only its ancestors count, so another branch's work gives no hints."""
     head = _output(root, "rev-parse", "--verify", "--quiet", "HEAD").strip() if repository_root(root) else ""
     if head == known_head:
         return None
     names = _output(root, "rev-list", "--no-merges", f"--max-count={MAX_COMMITS}", head, "--").split() if head else []
-    wanted = "".join(f"{name}\n" for name in names if key_of(name) not in known)
+    wanted, order = [name for name in names if key_of(name) not in known], list(map(key_of, names))
     # Plumbing, which no setting of the repository can make run a program. Exact renames need no file's contents.
     options = ("--stdin", "-r", "-z", "--root", "--always", "--relative", "--name-status", "-M100%")
-    log = _output(root, "diff-tree", *options, "--format=%x01%H %B", stdin=wanted) if wanted else ""
-    added = dict(_commit(entry) for entry in f"\0{log}".split("\0\1")[1:])
-    return News(head, list(map(key_of, names)), added)
+    added: dict[int, tuple[Commit, str]] = {}
+    for start in range(0, len(wanted), _BATCH):
+        if is_late():
+            return News(UNFINISHED, order, added)
+        batch = "".join(f"{name}\n" for name in wanted[start : start + _BATCH])
+        log = _output(root, "diff-tree", *options, "--format=%x01%H %B", stdin=batch)
+        added.update(map(_commit, f"\0{log}".split("\0\1")[1:]))
+    return News(head, order, added)
 
 
 def _output(root: Path, *args: str, stdin: str = "") -> str:

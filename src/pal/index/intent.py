@@ -21,7 +21,7 @@ _ABOUT_PROJECT = re.compile(
     rf"(what('s| is| does)|explain|describe|summari[sz]e|tell me about|how (is|does)|walk me through) {_WHOLE}"
     r"( (do|about|for|work|organi[sz]ed|structured|laid out|to me))?"
     r"|(what('s| is)|explain|describe|give me|show me) (the |an? )?(\w+ )?(overview|tour|architecture|structure|layout)"
-    rf"( of {_WHOLE})?)\W*",
+    rf"( of the (architecture|structure|layout))?( of {_WHOLE})?)\W*",
     re.IGNORECASE,
 )
 _CODE_HINT = re.compile(r"^where\b|\bhow does\b|\b(implement\w*|defined|function|class|method|code)\b", re.IGNORECASE)
@@ -38,9 +38,10 @@ _CUES = {
     ),
 }
 # These pick a kind of file, and say nothing about which of them is meant.
-_KIND_WORDS = re.compile(
-    r"\b(tests?|tested|specs?|cover(s|ed)?|docs|documentation|documented|according)\b", re.IGNORECASE
-)
+_KIND_WORDS = {
+    Kind.TEST: r"(?i)\b(tests?|tested|specs?|cover(s|ed)?)\b",
+    Kind.DOCUMENT: r"(?i)\b(docs|documentation|documented|according)\b",
+}
 # About the conversation, not the project.
 _CHAT = re.compile(
     r"\bhow are you( today| doing)?\b|^(can you |please )?(make (it|that|this) (shorter|longer|simpler|clearer)"
@@ -56,17 +57,21 @@ class Intent(Struct, frozen=True):
     asks_for: frozenset[Kind] = frozenset()
     hints_at_code: bool = False
     continues: bool = False  # "And on PostgreSQL?"
+    asks_for_callers: bool = False
     points_back: bool = False  # "Is it tested?"
 
 
 def intent_of(text: str, *, has_frames: bool) -> Intent:
     if has_frames or len(text) > _LONGEST_QUESTION:
         return Intent(is_report=True, is_task=True)
+    if re.search(r"(?i)\bhow (do i|to|can i) run (the |all )*tests\b", text):
+        return Intent(asks_for=frozenset([Kind.DOCUMENT]))
     return Intent(
         is_task=len(text.split()) >= _SHORTEST_TASK and not _ASKS.search(text),
         is_about_project=bool(_ABOUT_PROJECT.fullmatch(" ".join(text.split()))),
         asks_for=frozenset(kind for kind, cue in _CUES.items() if cue.search(text)),
         hints_at_code=bool(_CODE_HINT.search(text)),
+        asks_for_callers=bool(re.search(r"\b(calls|callers?|called|uses|used|usages?)\b", text)),
         continues=bool(_CONTINUES.match(text)),
         points_back=bool(_POINTS_BACK.search(text)),
     )
@@ -74,4 +79,6 @@ def intent_of(text: str, *, has_frames: bool) -> Intent:
 
 def topic_of(text: str, intent: Intent) -> str:
     """The text without the words that only steer."""
-    return _CHAT.sub("", _KIND_WORDS.sub(" ", text) if intent.asks_for else text)
+    for kind in intent.asks_for:
+        text = re.sub(_KIND_WORDS[kind], " ", text)
+    return _CHAT.sub("", text)

@@ -1,7 +1,7 @@
 """A long document at a glance."""
 
 from pal.base.text import estimate_tokens, lines_within, plural, shorten, split_lines
-from pal.index.chunks import chunk_prose, headings
+from pal.index.chunks import headings, places
 
 _PREVIEW_TOKENS = 1200
 
@@ -9,15 +9,14 @@ _PREVIEW_TOKENS = 1200
 def preview(markdown: str, path: str, tokens: int) -> str:
     """Its headings, as deep as they fit, and its start. `path` is what read_document takes for it."""
     lines, tokens = split_lines(markdown), min(tokens, _PREVIEW_TOKENS)
-    places = {chunk.place for chunk in chunk_prose(lines)} - {""}
     extent = plural(len(lines), "line")
-    if places:
-        extent += f" in {plural(len(places), min(places).split()[0])}"
+    if marked := list(places(lines).values()):
+        extent += f" in {plural(len(marked), marked[0].split()[0])}"
     start = "".join(lines_within(lines, tokens * 2 // 5)) or markdown[:tokens] + "\n"
     outline = _outline(lines, tokens // 2)
     return "".join(
         [
-            f'[{extent}. For the rest: search_documents(query), read_document("{path}", part).]\n',
+            f'[{extent}. For the rest: search_documents(query, "{path}"), read_document("{path}", part).]\n',
             f"[Outline, with line numbers:]\n{outline}" if outline else "",
             f"[Start:]\n{start}",
         ]

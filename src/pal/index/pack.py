@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from pal.base.markup import block
 from pal.base.text import estimate_tokens, lines_within
-from pal.index.chunks import Chunk
+from pal.index.chunks import Chunk, table_header
 from pal.index.evidence import Evidence
 from pal.index.kinds import Kind
 from pal.index.rank import Ranked
@@ -14,7 +14,7 @@ from pal.index.records import File
 from pal.index.words import words_in
 
 HEADING_TOKENS = 15
-_SMALL_FILE_TOKENS = 300
+_SMALL_FILE_TOKENS, _SMALLEST_STRETCH_TOKENS = 300, 50
 _MOST_FOR_TASK, _MOST_FOR_QUESTION, _MOST_JUDGED = 120, 8, 30  # Chunks.
 _MOST_NAMESAKES = 3
 # Of the best chunk's chance. A task needs every place that a fix may touch; a question needs its answer.
@@ -31,6 +31,7 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     within: str = ""  # The definition or section that it begins inside.
     place: str = ""  # "page 3".
     converted: bool = False
+    header: str = ""  # Of the table that it begins inside.
 
     @property
     def heading(self) -> str:
@@ -40,11 +41,11 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
     def block(self) -> str:
         where = {name: value for name, value in (("at", self.place), ("in", self.within)) if value}
         tag, lines = "document" if self.converted else "file", f"{self.start}-{self.end}"
-        return block(tag, self.text.rstrip("\n"), path=self.path, lines=lines, **where)
+        return block(tag, self.header + self.text.rstrip("\n"), path=self.path, lines=lines, **where)
 
     @property
     def tokens(self) -> int:
-        return estimate_tokens(self.text) + HEADING_TOKENS
+        return estimate_tokens(self.header + self.text) + HEADING_TOKENS
 
 
 class _Choice(Struct):
@@ -58,7 +59,11 @@ class _Choice(Struct):
     def cost(self, wanted: range) -> int:
         new = [self.chunks[at] for at in wanted if at not in self.taken]
         adjoins = not self.taken.isdisjoint(range(wanted.start - 1, wanted.stop + 1)) and not self.file.is_converted
-        return sum(estimate_tokens(self.text(chunk)) for chunk in new) + (0 if adjoins or not new else HEADING_TOKENS)
+        opening = 0 if adjoins or not new else HEADING_TOKENS + estimate_tokens(self.header(new[0]))
+        return opening + sum(estimate_tokens(self.text(chunk)) for chunk in new)
+
+    def header(self, chunk: Chunk) -> str:
+        return table_header(self.lines, chunk.start) if self.file.kind == Kind.DOCUMENT else ""
 
     def text(self, chunk: Chunk) -> str:
         return "".join(self.lines[chunk.start - 1 : chunk.end])
@@ -73,8 +78,8 @@ class _Choice(Struct):
         return range(start, stop)
 
 
-def pack(evidence: Evidence, ranked: list[Ranked], budget: int) -> list[Excerpt]:
-    """By file, best first; a file's excerpts are in its own order."""
+def pack(evidence: Evidence, ranked: list[Ranked], budget: int, *, is_explicit: bool) -> list[Excerpt]:
+    """By file, best first; a file's excerpts are in its own order. An explicit search always gets its best match."""
     choices: dict[str, _Choice] = {}
     room = budget
     wanted = list(_wanted(evidence, ranked))
@@ -87,14 +92,15 @@ def pack(evidence: Evidence, ranked: list[Ranked], budget: int) -> list[Excerpt]
             chunks = [chunk for chunk, _ in each.chunks]
             choices[each.file.path] = _Choice(each.file, chunks, evidence.view.lines(each.file))
         choice = choices[each.file.path]
-        if not choice.lines or not (is_named or is_task_on_topic or _is_on_topic(evidence, each, at)):
+        is_owed = is_named or is_task_on_topic or (is_explicit and room == budget)
+        if not choice.lines or not (is_owed or _is_on_topic(evidence, each, at)):
             continue
         options = [choice.around(at)] * is_named + [range(at, at + 1)]
         options = [range(len(choice.chunks))] * (each.file.size <= 4 * _SMALL_FILE_TOKENS) + options
         if fitting := next((option for option in options if choice.cost(option) <= room), None):
             room -= choice.cost(fitting)
             choice.taken.update(fitting)
-        elif room == budget and (cut := _first_lines(choice, at, room)):
+        elif room == budget and (cut := _part_of(choice, at, room, evidence)):
             return [cut]
     return [excerpt for each in ranked if each.file.path in choices for excerpt in _excerpts(choices[each.file.path])]
 
@@ -150,9 +156,15 @@ def _excerpts(choice: _Choice) -> Iterator[Excerpt]:
         yield _excerpt(choice, run[0], choice.lines[run[0].start - 1 : run[-1].end])
 
 
-def _first_lines(choice: _Choice, at: int, tokens: int) -> Excerpt | None:
-    chunk = choice.chunks[at]
-    lines = lines_within(choice.lines[chunk.start - 1 : chunk.end], tokens - HEADING_TOKENS)
+def _part_of(choice: _Choice, at: int, tokens: int, evidence: Evidence) -> Excerpt | None:
+    """A chunk's first lines; or, where even one is too long, the stretch around the question's rarest word."""
+    chunk, tokens = choice.chunks[at], tokens - HEADING_TOKENS
+    lines = lines_within(choice.lines[chunk.start - 1 : chunk.end], tokens)
+    if not lines and tokens >= _SMALLEST_STRETCH_TOKENS:
+        line = choice.lines[chunk.start - 1]
+        places = map(line.lower().find, sorted(evidence.terms, key=evidence.rarity.__getitem__, reverse=True))
+        start = max(next((place for place in places if place >= 0), 0) - tokens // 2, 0)
+        lines = [line[start:].encode()[: tokens * 2].decode(errors="ignore")]
     return _excerpt(choice, chunk, lines) if lines else None
 
 
@@ -160,4 +172,6 @@ def _excerpt(choice: _Choice, first: Chunk, lines: list[str]) -> Excerpt:
     goes_on = any(chunk.name == first.name for chunk in choice.chunks if chunk.start < first.start)
     within = first.name if goes_on else first.name.rpartition("." if choice.file.kind <= Kind.TEST else " > ")[0]
     end, file = first.start + len(lines) - 1, choice.file
-    return Excerpt(file.path, first.start, end, "".join(lines), within, first.place, file.is_converted)
+    return Excerpt(
+        file.path, first.start, end, "".join(lines), within, first.place, file.is_converted, choice.header(first)
+    )

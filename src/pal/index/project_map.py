@@ -16,7 +16,7 @@ from pal.index.view import View
 
 # How much a reader wants to see of each kind.
 _INTEREST = {Kind.SOURCE: 1.0, Kind.TEST: 0.04, Kind.DOCUMENT: 0.04, Kind.OTHER: 0.02}
-_MEMBERS_INTEREST = 0.3
+_MEMBERS_INTEREST, _DEEPER_INTEREST = 0.3, 0.5
 _NOTE_TOKENS = 8
 
 
@@ -50,7 +50,7 @@ def _folded(view: View, root: _Node, budget: int) -> str:
         new = {id(each): _line(view, each, each.unfolded + (each is node)) for each in (node, *node.children.values())}
         cost = sum(map(_size, new.values())) - _size(lines[id(node)])
         if node.children or new[id(node)] != lines[id(node)]:
-            interest = node.interest * (_MEMBERS_INTEREST if node.unfolded else 1)
+            interest = node.interest * (_MEMBERS_INTEREST if node.unfolded else 1) * _DEEPER_INTEREST**node.depth
             heapq.heappush(waiting, (-interest / max(cost, 20) ** 0.7, next(order), node, new, cost))
 
     for child in root.children.values():

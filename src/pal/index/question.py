@@ -16,8 +16,8 @@ _LONGEST_TITLE = 300
 _SMALL_TALK = frozenset(
     terms_in(
         """after again all any before both bye cheers cool explain fine fix from go good goodbye great hello hey hi lot
-        more morning most nice no not now ok okay once only other perfect please say sorry sure tell thank thanks thx
-        wrong yes"""
+        more morning most nice no not now ok okay once only other perfect please say sorry sure summarise summarize
+        tell thank thanks thx wrong yes"""
     ).split()
 )
 _LONGEST_FOLLOW_UP, _MOST_LOOKED_BACK, _FOLLOW_UP_WEIGHT = 6, 6, 3
@@ -130,6 +130,8 @@ def _parse(text: str) -> Question:
     terms = _terms(title, digits=not intent.is_report), _terms(prose), _terms(code)
     in_frames = {frame.parts for frame in frames}
     mentions = [Mention(path_parts(path), int(line or 0)) for path, line in dict.fromkeys(_MENTION.findall(text))]
+    if len(mentions) == 1 and not intent.is_report and (line := re.search(r"\blines? (\d{1,6})", text)):
+        mentions = [replace(mentions[0], line=int(line[1]))]
     quoted = _BACKTICKS.findall(f"{title}\n{prose}")
     lines = (_GUTTER.sub("", line).strip() for line in (*quoted, *code.split("\n")[::-1]))
     return Question(

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from pal.base.text import lines_within, shorten
+from pal.base.text import lines_within, shorten, split_lines
 from pal.index.evidence import Evidence
 from pal.index.kinds import Kind
 from pal.index.model import chances
@@ -17,7 +17,7 @@ from pal.index.rank import Model, Ranked, rank
 from pal.index.view import View
 
 MAX_FILES_LISTED = 10
-_NAMES_PER_FILE = 4
+_NAMES_PER_FILE, _MOST_CALLERS = 4, 20
 _LEAST_IN_MAP = 0.03
 _README = re.compile(r"readme(\.\w+)?", re.IGNORECASE)
 
@@ -29,6 +29,7 @@ class Query(Struct, frozen=True, dict=True):
     earlier: Sequence[str] = ()  # The messages before it, which a follow-up leans on.
     kinds: Collection[Kind] = tuple(Kind)
     without: Collection[str] = ()  # Files that the reader has already.
+    is_explicit: bool = False  # Someone asked for a search, rather than just wrote a message.
 
     @cached_property
     def question(self) -> Question:
@@ -52,7 +53,7 @@ class Found(Struct, frozen=True):
 
     def as_text(self) -> str:
         """For people."""
-        parts = [f"{each.heading}\n{each.text.rstrip()}" for each in self.excerpts]
+        parts = [f"{each.heading}\n{each.header}{each.text.rstrip()}" for each in self.excerpts]
         parts += [f"Map:\n{self.map}"] if self.map else []
         parts += ["\n".join(["Weaker matches:", *self.unshown])] if self.unshown else []
         return "\n\n".join(parts) or "Nothing matches."
@@ -65,8 +66,9 @@ def search(view: View, query: Query, model: Model = chances) -> Found:
     ranked = rank(evidence, query.kinds, query.without, model)
     files = [each.file.path for each in ranked[:MAX_FILES_LISTED]]
     view.verify(files)
-    excerpts = pack(evidence, ranked, query.budget)
-    return Found(files, excerpts, _matching_map(ranked, excerpts, query.map_tokens) if excerpts else "")
+    excerpts = pack(evidence, ranked, query.budget, is_explicit=query.is_explicit)
+    outline = (_callers(evidence) or _matching_map(ranked, excerpts)) if excerpts else []
+    return Found(files, excerpts, "".join(lines_within(outline, query.map_tokens)).rstrip("\n"))
 
 
 def search_documents(query: Query, markdown: Mapping[str, str]) -> Found:
@@ -76,7 +78,19 @@ def search_documents(query: Query, markdown: Mapping[str, str]) -> Found:
     return search(View.of_documents(markdown), query)
 
 
-def _matching_map(ranked: list[Ranked], excerpts: list[Excerpt], tokens: int) -> str:
+def _callers(evidence: Evidence) -> list[str]:
+    """For "who calls total()?", the graph's answer is the part of the map that matches."""
+    question = evidence.question
+    if not (question.intent.asks_for_callers and (names := evidence.definitions(question.own_names))):
+        return []
+    from pal.index.graph import related
+
+    name = max(names, key=len)
+    callers = related(evidence.view, "callers", name, _MOST_CALLERS)
+    return [f"Callers of {name}, {callers.total} in all:\n", *split_lines(callers.as_text())] if callers.total else []
+
+
+def _matching_map(ranked: list[Ranked], excerpts: list[Excerpt]) -> list[str]:
     # Against the runner-up, since a definition that the question names dwarfs all else.
     best = heapq.nlargest(2, (chance for each in ranked[:MAX_FILES_LISTED] for _, chance in each.chunks))
     least = _LEAST_IN_MAP * best[-1]
@@ -91,7 +105,7 @@ def _matching_map(ranked: list[Ranked], excerpts: list[Excerpt], tokens: int) ->
                 where = chunk.place or f"{chunk.start}-{chunk.end}"
                 entries.setdefault(chunk.name, f"{shorten(chunk.name, 60)} {where}".lstrip())
         lines += [f"{each.file.path}: {', '.join(entries.values())}\n"] if entries else []
-    return "".join(lines_within(lines, tokens)).rstrip("\n")
+    return lines
 
 
 def _introduction(view: View, query: Query) -> Found:

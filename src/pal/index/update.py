@@ -15,7 +15,7 @@ from pal.base.workers import WorkerError, run_all
 from pal.documents.convert import MAX_SECONDS
 from pal.index.contents import needs_converting
 from pal.index.facts import Facts
-from pal.index.history import read_news, store_news
+from pal.index.history import UNFINISHED, read_news, store_news
 from pal.index.kinds import kind_of
 from pal.index.listing import MISSING, UNSETTLED, Listing, Stamper, refreshed
 from pal.index.postings import Postings
@@ -71,7 +71,7 @@ class Updater(Struct, frozen=True):
         had_text = self.facts.files([key_of(path) for path in (*touched, *gone)])
         head, commits = self.facts.note("head", str) or "", self.facts.commit_keys() if is_history_due else set()
         with ThreadPoolExecutor(1) as beside, contextlib.closing(self._read(touched, had_text)) as records:
-            news = beside.submit(read_news, self.root, head, commits) if is_history_due else None
+            news = beside.submit(read_news, self.root, head, commits, self._is_late) if is_history_due else None
             while True:
                 with self._writing():
                     for path in gone:
@@ -83,7 +83,7 @@ class Updater(Struct, frozen=True):
                         continue
                     if news and (arrived := news.result()):
                         store_news(arrived, self.facts, self.postings)
-                    self.facts.set_note("is_history_due", False)
+                    self.facts.set_note("is_history_due", self.facts.note("head", str) == UNFINISHED)
                     return outcome
 
     def _scan(self, paths: list[str], known: dict[str, int]) -> dict[str, int]:

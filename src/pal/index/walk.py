@@ -54,7 +54,13 @@ def unignored_folders(root: Path, folders: list[str]) -> list[str]:
         rules = [rule for depth in range(len(parts)) for rule in read("".join(f"{part}/" for part in parts[:depth]))]
         return parts[-1] not in _CLUTTER and root / folder != home and not _is_ignored(folder, rules)
 
-    return [folder for folder in folders if valid_unicode(folder) == folder and is_open(folder)]
+    folders = [folder for folder in folders if valid_unicode(folder) == folder and is_open(folder)]
+    if not (folders and repository_root(root)):
+        return folders
+    # Git has more rules: those above the project, and the user's own. If they hide all of it, Pal goes by its own.
+    done = git(root, "check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join([".", *folders])))
+    ignored = set(os.fsdecode(done.stdout).split("\0")) if done else set()
+    return folders if "." in ignored else [folder for folder in folders if folder not in ignored]
 
 
 def _from_git(root: Path) -> list[str]:

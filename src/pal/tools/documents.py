@@ -10,7 +10,7 @@ from pal.base.markup import OUTPUT_HANDLE, block
 from pal.base.text import estimate_tokens, shorten, split_lines
 from pal.documents.convert import as_markdown
 from pal.documents.formats import MAX_DOCUMENT_BYTES, Document
-from pal.index.chunks import chunk_prose, headings
+from pal.index.chunks import headings, places, table_header
 from pal.index.kinds import Kind
 from pal.index.outline import preview
 from pal.index.search import Found, Query, search_documents
@@ -27,11 +27,12 @@ class FileToMarkdown(Struct):
 
 class SearchDocuments(Struct):
     query: str
+    path: str | None = None
 
 
 class ReadDocument(Struct):
     path: str
-    part: str | None = None
+    part: str | int | None = None
     start: int | None = None
     end: int | None = None
 
@@ -58,9 +59,22 @@ def _file_to_markdown(args: FileToMarkdown, context: ToolContext) -> ToolResult:
 def _search_documents(args: SearchDocuments, context: ToolContext) -> ToolResult:
     blobs, budget = context.workspace.blobs, search_budget(context)
     attached = {name: blobs.get(stored).decode() for name, stored in context.documents.items()}
-    first = search_documents(Query(args.query, budget), attached)
+    if args.path:
+        name = next(
+            (
+                name
+                for name, stored in context.documents.items()
+                if stored.startswith(args.path.removeprefix(OUTPUT_HANDLE))
+            ),
+            args.path,
+        )
+        only = {name: _document(args.path, context).markdown}
+        return ToolResult(
+            search_result(search_documents(Query(args.query, budget, is_explicit=True), only), context).text
+        )
+    first = search_documents(Query(args.query, budget, is_explicit=True), attached)
     budget -= sum(excerpt.tokens for excerpt in first.excerpts)
-    query = Query(args.query, budget, kinds=(Kind.DOCUMENT,), without=attached)
+    query = Query(args.query, budget, kinds=(Kind.DOCUMENT,), without=attached, is_explicit=not first.excerpts)
     rest = context.index.search(query, context.workspace.staged_texts())
     result = search_result(Found(first.files + rest.files, first.excerpts + rest.excerpts), context)
     return ToolResult(result.text, shown=[excerpt.path for excerpt in rest.excerpts])
@@ -68,8 +82,10 @@ def _search_documents(args: SearchDocuments, context: ToolContext) -> ToolResult
 
 def read_document(args: ReadDocument, context: ToolContext) -> ToolResult:
     lines = split_lines(_document(args.path, context).markdown)
-    start, end = _lines_of(args.part, lines) if args.part else (args.start, args.end)
-    return ToolResult(page("document", args.path, lines, start, end, context.output_tokens))
+    start, end = _lines_of(str(args.part), lines) if args.part else (args.start, args.end)
+    header = table_header(lines, start or 1)
+    shown = page("document", args.path, lines, start, end, context.output_tokens - estimate_tokens(header))
+    return ToolResult(f"[The table's header:]\n{header}{shown}" if header else shown)
 
 
 def _lines_of(part: str, lines: list[str]) -> tuple[int, int]:
@@ -80,21 +96,21 @@ def _lines_of(part: str, lines: list[str]) -> tuple[int, int]:
     def is_wanted(place: str) -> bool:
         name = place.partition(" ")[2]
         in_span = span is not None and name.isdecimal() and int(span[1]) <= int(name) <= int(span[2] or span[1])
-        return in_span or (place != "" and wanted in (place.casefold(), name.casefold()))
+        return in_span or wanted in (place.casefold(), name.casefold())
 
-    chunks = chunk_prose(lines)
-    if found := [chunk for chunk in chunks if is_wanted(chunk.place)]:
-        return found[0].start, found[-1].end
+    marked = places(lines)
+    if rows := [row for row, place in marked.items() if is_wanted(place)]:
+        return rows[0] + 1, next((row for row in marked if row > rows[-1]), len(lines))
     titles = list(headings(lines))
     exact = [each for each in titles if each[2].casefold() == wanted]
     for row, level, _ in exact or [each for each in titles if wanted in each[2].casefold() and not span]:
         return row + 1, next((end for end, depth, _ in titles if end > row and depth <= level), len(lines))
-    last = f" Its last is {chunks[-1].place}." if chunks[-1].place else ""
+    last = f" Its last is {marked[max(marked)]}." if marked else ""
     raise PalError(f"It has no part {shorten(part, 80)}.{did_you_mean(part, (each[2] for each in titles)) or last}")
 
 
-def _paths(args: FileToMarkdown | ReadDocument) -> list[str]:
-    return [] if args.path.startswith(OUTPUT_HANDLE) else [args.path]
+def _paths(args: FileToMarkdown | SearchDocuments | ReadDocument) -> list[str]:
+    return [] if not args.path or args.path.startswith(OUTPUT_HANDLE) else [args.path]
 
 
 FILE_TO_MARKDOWN = Tool(
@@ -108,11 +124,12 @@ FILE_TO_MARKDOWN = Tool(
 )
 SEARCH_DOCUMENTS = Tool(
     "search_documents",
-    "Search only documents (PDF, Office, Markdown, text), attached ones too. Returns passages with their pages.",
+    "Search only documents (PDF, Office, Markdown, text), attached ones too, or one path. Gives passages with pages.",
     SearchDocuments,
     _search_documents,
     effect="read",
     repeatable=True,
+    paths=_paths,
 )
 READ_DOCUMENT = Tool(
     "read_document",

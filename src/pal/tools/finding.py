@@ -38,7 +38,7 @@ def search_budget(context: ToolContext) -> int:
 
 
 def _search(args: Search, context: ToolContext) -> ToolResult:
-    query = Query(args.query, search_budget(context), context.settings.context.map_tokens)
+    query = Query(args.query, search_budget(context), context.settings.context.map_tokens, is_explicit=True)
     return search_result(context.index.search(query, context.workspace.staged_texts()), context)
 
 

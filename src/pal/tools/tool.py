@@ -60,7 +60,10 @@ class Tool(Struct, Generic[Args], frozen=True):
         try:
             return msgspec.json.decode(arguments.strip() or "{}", type=self.args, strict=False)
         except msgspec.ValidationError as error:
-            expected = ", ".join(self.args.__struct_fields__)
+            expected = ", ".join(
+                f"{name}: {'|'.join(map(str, field['enum']))}" if "enum" in field else name
+                for name, field in self.spec.parameters["properties"].items()
+            )
             raise PalError(f"Bad arguments for {self.name}({expected}): {error}.") from error
         except (msgspec.DecodeError, RecursionError) as error:
             raise PalError(

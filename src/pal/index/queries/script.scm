@@ -2,6 +2,10 @@
 (generator_function_declaration name: (_) @name) @function
 (method_definition name: (_) @name) @function
 (variable_declarator name: (identifier) @name value: [(arrow_function) (function_expression)]) @function
+(variable_declarator
+  name: (identifier) @name
+  value: (call_expression arguments: (arguments . [(arrow_function) (function_expression)]))
+  (#match? @name "^[A-Z]")) @function
 (pair key: (property_identifier) @name value: [(arrow_function) (function_expression)]) @function
 (assignment_expression
   left: (member_expression property: (_) @name)
