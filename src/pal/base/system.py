@@ -52,6 +52,13 @@ if sys.platform == "win32":
     def limit_memory(size: int) -> None:
         """It would take a job object; here only the time limit holds."""
 
+    def exit_after(seconds: float | None) -> None:
+        import faulthandler
+
+        faulthandler.cancel_dump_traceback_later()
+        if seconds:
+            faulthandler.dump_traceback_later(seconds, exit=True)
+
 else:
     SHELL = "POSIX shell"
     # A watcher reads a pipe from Pal. If Pal is killed the pipe closes, and the watcher kills the command's group.
@@ -105,6 +112,11 @@ else:
 
         with contextlib.suppress(ValueError, OSError):  # The limit is lower already, or macOS refuses.
             resource.setrlimit(resource.RLIMIT_DATA, (size, size))
+
+    def exit_after(seconds: float | None) -> None:
+        """End this process then, even inside C code. None calls it off."""
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, seconds or 0)
 
 
 def usable_cores() -> int:

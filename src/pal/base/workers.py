@@ -5,7 +5,7 @@ with one worker.
 """
 
 import contextlib
-import faulthandler
+import gc
 import os
 import pickle
 import queue
@@ -109,6 +109,8 @@ def _start() -> subprocess.Popen[bytes]:
     # -P keeps the current folder, which is the user's project, off the import path.
     command = [sys.executable, "-P", "-c", f"import {__name__} as workers; workers.serve()"]
     streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with contextlib.suppress(PermissionError):  # A large pipe lets a worker hand over its result without waiting.
+        return subprocess.Popen(command, start_new_session=True, pipesize=MEGABYTE, **streams)
     return subprocess.Popen(command, start_new_session=True, **streams)
 
 
@@ -116,11 +118,12 @@ def serve() -> None:
     """The child's side. It ends when its parent does, because the pipe closes."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not get among the replies.
+    gc.set_threshold(100_000)  # Parsers make many objects, and few cycles.
     system.limit_memory(MAX_WORKER_BYTES)
     with contextlib.suppress(EOFError):
         while True:
             function, job, seconds = pickle.load(sys.stdin.buffer)
-            faulthandler.dump_traceback_later(seconds, exit=True)  # This timer fires even inside C code.
+            system.exit_after(seconds)
             try:
                 reply = (True, function(job))
             except PalError as error:
@@ -129,6 +132,6 @@ def serve() -> None:
                 reply = (False, WorkerError(f"needs over {MAX_WORKER_BYTES // MEGABYTE:,} MB of memory"))
             except Exception as error:
                 reply = (False, WorkerError(f"broke its parser ({type(error).__name__}: {error})"))
-            faulthandler.cancel_dump_traceback_later()
+            system.exit_after(None)
             pickle.dump(reply, replies)
             replies.flush()

@@ -1,6 +1,5 @@
 """Which files are documents, and what a converter is."""
 
-import posixpath
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
@@ -49,7 +48,8 @@ TEXT_SUFFIXES = ("csv", "tsv", "html", "htm", "xhtml", "tex", "ipynb")
 
 
 def suffix_of(name: str) -> str:
-    return posixpath.splitext(name)[1][1:].lower()
+    stem, _, suffix = name.rpartition("/")[2].rpartition(".")
+    return suffix.lower() if stem.strip(".") else ""
 
 
 def is_document(name: str) -> bool:

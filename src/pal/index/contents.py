@@ -37,12 +37,13 @@ def needs_converting(path: str) -> bool:
 
 def read_content(root: Path, path: str, *, converting: bool = True, in_worker: bool = False) -> Content:
     """Nothing for a secret, a link, or a binary, huge, generated or minified file."""
-    if not is_searchable(path) or os.path.islink(root / path):
+    place = root / path
+    if not is_searchable(path) or os.path.islink(place):
         return Content()
     converting = converting and needs_converting(path)
     is_table = suffix_of(path) in ("csv", "tsv")  # A large one is data, whose cells would drown every other word.
     try:
-        data = read_file(root / path, path, MAX_DOCUMENT_BYTES if converting and not is_table else MAX_INDEXED_BYTES)
+        data = read_file(place, path, MAX_DOCUMENT_BYTES if converting and not is_table else MAX_INDEXED_BYTES)
         if data and converting and not is_template(path, data):
             document = convert(data, path, in_worker=in_worker)
             warnings = shorten(" ".join(document.warnings), 300)

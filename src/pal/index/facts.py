@@ -69,7 +69,13 @@ class Facts:
         self.db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, msgspec.msgpack.encode(value)))
 
     def stamps(self) -> dict[str, int]:
-        return dict(self.db.execute("SELECT path, stamp FROM files"))
+        return self.note("stamps", dict[str, int]) or {}
+
+    def sum_up(self) -> None:
+        """After a write. Every search needs these, and a note is read far quicker than a table."""
+        # In order, because the system looks up neighbouring paths faster.
+        self.set_note("stamps", dict(self.db.execute("SELECT path, stamp FROM files ORDER BY path")))
+        self.set_note("totals", self._count())
 
     def put(self, record: Record | File, stamp: int) -> None:
         file = record.file if isinstance(record, Record) else record
@@ -92,6 +98,9 @@ class Facts:
         return self._files(f"digest != '' AND ({condition})", *[names] * (1 + or_folder))
 
     def totals(self) -> Totals:
+        return self.note("totals", Totals) or Totals()
+
+    def _count(self) -> Totals:
         of_files = (
             f"TOTAL(size > 0), TOTAL(size > 0 AND kind = {Kind.DOCUMENT}), TOTAL(size * (kind <= {Kind.TEST})) / 4"
         )

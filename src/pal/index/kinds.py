@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 from pal.base.secrets import is_secret_file
 from pal.documents.formats import is_document, suffix_of
@@ -36,10 +37,15 @@ _UNREAD = {
 _GENERATED = ("-lock.json", "-lock.yaml", "go.sum", ".min.js", ".min.css")
 
 
+@lru_cache(maxsize=8)  # One file is asked about several times in a row.
 def kind_of(path: str) -> Kind:
     suffix = suffix_of(path)
     is_code = language_of(path) is not None or suffix in _UNPARSED_SOURCE
-    if _TEST.search(path) and (is_code or "test" in path.rpartition("/")[0]):
+    if (
+        ("est" in path or "spec" in path or "__snap" in path)
+        and _TEST.search(path)
+        and (is_code or "test" in path.rpartition("/")[0])
+    ):
         return Kind.TEST
     if is_code:
         return Kind.SOURCE

@@ -66,6 +66,7 @@ class Listing(Struct):
     folders: dict[str, int]  # Each ends in a slash, but for the root, which is empty.
     rules: dict[str, int]  # Ignore files.
     of_git: dict[str, int]  # What a commit, a checkout or `git add` writes.
+    made_at: int
 
 
 def refreshed(root: Path, old: Listing | None) -> Listing:
@@ -83,8 +84,8 @@ def refreshed(root: Path, old: Listing | None) -> Listing:
     rules = [*git_rules, *(path for path in files if path.endswith(IGNORE_FILES)), *IGNORE_FILES]
     was_judged, was_searchable = (set(old.files), set(old.searchable)) if old else ((), ())
     searchable = [path for path in files if (path in was_searchable if path in was_judged else is_searchable(path))]
-    stamps = {folder: old.folders[folder] if old and folder in known else stamper(folder) for folder in folders}
-    return Listing(files, searchable, stamps, stamper.of(rules), stamper.of(of_git))
+    stamps = {each: old.folders[each] if old and each in known else stamper(each) for each in sorted(folders)}
+    return Listing(files, searchable, stamps, stamper.of(rules), stamper.of(of_git), time.time_ns())
 
 
 def _folders_of(files: list[str]) -> set[str]:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
@@ -72,8 +73,8 @@ class Postings:
         """Commit what is written inside, or nothing."""
         try:
             yield
-            for writer in self._writers.values():
-                writer.commit()
+            with ThreadPoolExecutor(len(SCHEMAS)) as together:
+                list(together.map(tantivy.IndexWriter.commit, self._writers.values()))
         finally:
             while self._writers:
                 level, writer = self._writers.popitem()

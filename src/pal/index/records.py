@@ -45,7 +45,7 @@ def read_record(job: tuple[Path, str, str], *, in_worker: bool = True) -> Record
     root, path, known_digest = job
     content = read_content(root, path, in_worker=in_worker)
     file = _file(path, content)
-    return file if file.digest == known_digest else record_of(path, content)
+    return file if file.digest == known_digest else _record(file, content)
 
 
 def _file(path: str, content: Content) -> File:
@@ -56,7 +56,11 @@ def _file(path: str, content: Content) -> File:
 
 
 def record_of(path: str, content: Content) -> Record:
-    file = _file(path, content)
+    return _record(_file(path, content), content)
+
+
+def _record(file: File, content: Content) -> Record:
+    path = file.path
     if not content.text:
         return Record(file)
     lines = split_lines(content.text)

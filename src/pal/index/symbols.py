@@ -46,12 +46,13 @@ def symbols_of(path: str, text: str) -> Symbols:
         return symbols
     from tree_sitter import QueryCursor
 
-    defined = []
-    for _, captures in QueryCursor(language.query).matches(_parse(language, text)):
+    defined, source = [], text.encode()
+    for _, captures in QueryCursor(language.query).matches(_parse(language, source)):
         if nodes := captures.get("reference"):
-            name = _text(nodes[0])
-            name = name if name.isidentifier() else _dotted(nodes[0]).rpartition(".")[2]
-            symbols.references.setdefault(name, []).append(nodes[0].start_point[0] + 1)
+            node = nodes[0]
+            name = source[node.start_byte : node.end_byte].decode(errors="replace")  # Quicker than node.text.
+            name = name if name.isidentifier() else _dotted(node).rpartition(".")[2]
+            symbols.references.setdefault(name, []).append(node.start_point[0] + 1)
         elif nodes := captures.get("import") or captures.get("module"):
             member = _text(captures["member"][0]) if "member" in captures else ""
             written = ("self::" if "module" in captures else "") + _text(nodes[0])
@@ -86,13 +87,13 @@ def _nest(defined: list[tuple["Node", str, str]], symbols: Symbols) -> None:
 
 def has_syntax_error(path: str, text: str) -> bool:
     language = language_of(path)
-    return language is not None and _parse(language, text).has_error
+    return language is not None and _parse(language, text.encode()).has_error
 
 
-def _parse(language: Language, text: str) -> "Node":
+def _parse(language: Language, source: bytes) -> "Node":
     from tree_sitter import Parser
 
-    return Parser(language.grammar).parse(text.encode()).root_node
+    return Parser(language.grammar).parse(source).root_node
 
 
 def _text(node: "Node") -> str:

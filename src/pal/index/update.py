@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Generator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -17,7 +17,7 @@ from pal.index.contents import needs_converting
 from pal.index.facts import Facts
 from pal.index.history import UNFINISHED, read_news, store_news
 from pal.index.kinds import kind_of
-from pal.index.listing import MISSING, UNSETTLED, Listing, Stamper, refreshed
+from pal.index.listing import MISSING, Listing, Stamper, refreshed
 from pal.index.postings import Postings
 from pal.index.records import File, Record, key_of, read_record
 
@@ -47,10 +47,10 @@ class Updater(Struct, frozen=True):
     deadline: float | None  # With one, the scan for changes is bounded too.
 
     def listing(self, latest: Listing | None = None, *, is_fresh: bool = False) -> Listing:
-        stored = self.facts.note("listing", Listing)
-        listing = latest if latest and is_fresh else refreshed(self.root, latest or stored)
-        if listing != stored:
+        listing = latest if latest and is_fresh else refreshed(self.root, latest or self.facts.note("listing", Listing))
+        if listing.made_at != self.facts.note("listed_at", int):
             with self.facts.db:
+                self.facts.set_note("listed_at", listing.made_at)
                 self.facts.set_note("listing", listing)
                 self.facts.set_note("is_history_due", True)
         return listing
@@ -61,11 +61,12 @@ class Updater(Struct, frozen=True):
             raise DamagedIndexError("its parts disagree")
         known = self.facts.stamps()
         stamps = self._scan(listing.searchable, known) | Stamper(self.root).of(doubted)
-        gone = (known.keys() - listing.searchable) | {path for path in stamps if stamps[path] == MISSING} & known.keys()
+        is_history_due = self.facts.note("is_history_due", bool)  # It is set with every new listing.
+        gone = {path for path in stamps if stamps[path] == MISSING and path in known}
+        gone |= known.keys() - listing.searchable if is_history_due else set()
         present = (path for path in stamps if stamps[path] != MISSING and path not in gone)
         touched = sorted(present, key=lambda path: (kind_of(path), path))  # Source first, since time may run out.
         outcome = Update(removed=len(gone), waiting=len(touched))
-        is_history_due = self.facts.note("is_history_due", bool)
         if not (touched or gone or is_history_due):
             return outcome
         had_text = self.facts.files([key_of(path) for path in (*touched, *gone)])
@@ -89,7 +90,7 @@ class Updater(Struct, frozen=True):
     def _scan(self, paths: list[str], known: dict[str, int]) -> dict[str, int]:
         """The new stamp of each file that has to be read."""
         stamper = Stamper(self.root)
-        new = [path for path in paths if known.get(path, UNSETTLED) == UNSETTLED]
+        new = list(filterfalse(known.get, paths))  # Or unsettled.
         deadline = math.inf if self.deadline is None else time.monotonic() + MAX_SCAN_SECONDS
         return stamper.of([*new, *stamper.moved(known, deadline)])
 
@@ -146,3 +147,4 @@ class Updater(Struct, frozen=True):
             with self.postings.writing():
                 yield
             self.facts.set_note("versions", self.postings.versions())
+            self.facts.sum_up()

@@ -9,10 +9,10 @@ _STEMMER = (
     TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.ascii_fold()).filter(Filter.stemmer("english")).build()
 )
 _TOKEN = re.compile(r"\w+")
-_ASCII_SEPARATORS = {code: " " for code in range(128) if not _TOKEN.match(chr(code))}
+_ASCII_SEPARATORS = bytes(code if _TOKEN.match(chr(code)) else ord(" ") for code in range(256))
 _CJK = r"([\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]+)"  # Slow to compile, and seldom needed.
 _HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_QUOTED = re.compile(r'"([^"\n]{10,300})"|\'([^\'\n]{10,300})\'|`([^`\n]{10,300})`')
+_QUOTED = re.compile(r'"[^"\n]{10,300}+"|\'[^\'\n]{10,300}+\'|`[^`\n]{10,300}+`')
 _PLAIN_WORD = re.compile(r"[a-z]+")
 _LONGEST_TOKEN = 60
 _MOST_REMEMBERED = 200_000
@@ -42,7 +42,7 @@ class _Memo(dict[str, str]):
             if at % 2:  # These scripts have no spaces, so pairs of characters stand in for words.
                 yield from (run[n : n + 2] for n in range(max(len(run) - 1, 1)))
             elif len(run) <= _LONGEST_TOKEN:
-                parts = [part.lower() for part in _HUMP.split(run) if part]
+                parts = [part.lower() for part in (run.split("_") if run.islower() else _HUMP.split(run)) if part]
                 parts += ["".join(parts)] if self._with_whole and len(parts) > 1 else []
                 yield from _STEMMER.analyze(" ".join(part for part in parts if part not in _GRAMMAR))
 
@@ -51,7 +51,7 @@ _TERMS, _WORDS = _Memo(with_whole=True), _Memo(with_whole=False)
 
 
 def _tokens(text: str) -> list[str]:
-    return text.translate(_ASCII_SEPARATORS).split() if text.isascii() else _TOKEN.findall(text)
+    return text.encode().translate(_ASCII_SEPARATORS).decode().split() if text.isascii() else _TOKEN.findall(text)
 
 
 def terms_in(text: str) -> str:
@@ -78,8 +78,8 @@ def phrases_in(text: str) -> Iterator[str]:
 
 def quoted_phrases(text: str) -> str:
     """The phrases inside string literals, by which a pasted error message finds the line that raises it."""
-    literals = ("".join(groups) for groups in _QUOTED.findall(text))
-    return " ".join(phrase for literal in literals if literal.count(" ") > 1 for phrase in phrases_in(literal))
+    literals = (literal for literal in _QUOTED.findall(text) if literal.count(" ") > 1)
+    return " ".join(phrase for literal in literals for phrase in phrases_in(literal))
 
 
 def tails(name: str) -> list[str]:
