@@ -51,9 +51,11 @@ def test_context_shows_what_ask_sends(pal, model):
     assert sent == [{key: excerpt[key] for key in ("path", "start", "end")} for excerpt in excerpts]
 
 
-@pytest.mark.parametrize("query", ["thanks!", "what is the tallest mountain, by value?", "((( *** :"])
+@pytest.mark.parametrize(
+    "query", ["thanks!", "cool, that makes sense, cheers", "what is the tallest mountain, by value?", "((( *** :"]
+)
 def test_weak_matches_bring_nothing(pal, query):
-    pal.write("AUTHORS.txt", "Thanks to everyone")
+    pal.write("AUTHORS.txt", "Thanks to everyone who makes sense")
 
     assert pal("context", query, "--json").json["excerpts"] == []
 

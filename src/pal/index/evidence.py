@@ -16,7 +16,7 @@ from pal.index.words import terms_in
 
 _MOST_TERMS = 120
 _CHUNKS, _NEWS, _RARE_CHUNKS = 800, 5000, 3
-_ENOUGH_WORDS, _ENOUGH_COVER, _ENOUGH_FOR_TASK = 4, 0.5, 0.35
+_ENOUGH_WORDS, _ENOUGH_COVER, _ENOUGH_FOR_TASK = 4, 0.4, 0.35
 _TITLE_WEIGHT, _CODE_WEIGHT, _JOINED_WEIGHT = 2.5, 0.4, 0.4
 NAME_WEIGHT = 0.5  # Of a chunk's name, beside its text.
 

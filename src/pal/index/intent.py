@@ -44,7 +44,8 @@ _KIND_WORDS = {
 }
 # About the conversation, not the project.
 _CHAT = re.compile(
-    r"\bhow are you( today| doing)?\b|^(can you |please )?(make (it|that|this) (shorter|longer|simpler|clearer)"
+    r"\b(how are you( today| doing)?|makes sense|(looks|sounds) (good|right|fine)|got it|that (worked|helps)|lgtm)\b"
+    r"|^(can you |please )?(make (it|that|this) (shorter|longer|simpler|clearer)"
     r"|(try|say (it|that)) again|continue|keep going|carry on|go ahead|do it)( please)?\W*$",
     re.IGNORECASE,
 )

@@ -15,10 +15,10 @@ from pal.index.words import words_in
 
 HEADING_TOKENS = 15
 _SMALL_FILE_TOKENS, _SMALLEST_STRETCH_TOKENS = 300, 50
-_MOST_FOR_TASK, _MOST_FOR_QUESTION, _MOST_JUDGED = 120, 8, 30  # Chunks.
+_MOST_FOR_TASK, _MOST_FOR_QUESTION, _MOST_JUDGED = 120, 12, 30  # Chunks.
 _MOST_NAMESAKES = 3
 # Of the best chunk's chance. A task needs every place that a fix may touch; a question needs its answer.
-_LEAST_FOR_TASK, _LEAST_FOR_QUESTION = 0.002, 0.15
+_LEAST_FOR_TASK, _LEAST_FOR_QUESTION = 0.002, 0.04
 
 
 class Excerpt(Struct, frozen=True, omit_defaults=True):
