@@ -12,6 +12,10 @@ MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 10 * MEGABYTE
 
 
+class TooLargeError(PalError):
+    """A file is over the size that its reader allows."""
+
+
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
@@ -26,7 +30,7 @@ def read_file(path: Path, name: str | None = None, limit: int = MAX_FILE_BYTES) 
         if not stat.S_ISREG(status.st_mode):
             raise PalError(f"{name} is not a regular file.")
         if status.st_size > limit:
-            raise PalError(f"{name} is over the limit of {limit // MEGABYTE} MB. Use a smaller file.")
+            raise TooLargeError(f"{name} is over the limit of {limit // MEGABYTE} MB. Use a smaller file.")
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None

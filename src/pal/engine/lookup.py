@@ -1,9 +1,8 @@
 """Actions on the index. They need no model, and see the folder's staged edits."""
 
-from pal.changes.workspace import project_path
 from pal.engine import views
 from pal.engine.project import Project
-from pal.engine.review import staged_texts
+from pal.engine.review import staged_workspace
 from pal.index.graph import Related, Relation, related
 from pal.index.project_map import map_of
 from pal.index.search import Found, Query
@@ -17,14 +16,16 @@ def context(project: Project, text: str, budget: int | None = None, *, follow_up
     events = views.conversation(threads.history(recent[0])) if recent else []
     earlier = [event.text for event in events if isinstance(event, UserMessage)]
     query = Query(text, settings.budget if budget is None else budget, settings.map_tokens, earlier)
-    return project.index.search(query, staged_texts(project))
+    return project.index.search(query, staged_workspace(project).staged_texts())
 
 
 def project_map(project: Project, folder: str, budget: int) -> str:
-    staged, folder = staged_texts(project), project_path(project.folder, folder)
-    files = sorted({*project.index.files(), *staged} - {path for path, text in staged.items() if text is None})
-    return project.index.read(lambda view: map_of(view, files, folder, budget), staged)
+    workspace = staged_workspace(project)
+    folder, files = workspace.resolve(folder), workspace.with_staged(project.index.files())
+    return project.index.read(lambda view: map_of(view, files, folder, budget), workspace.staged_texts())
 
 
 def graph(project: Project, relation: Relation, target: str, limit: int) -> Related:
-    return project.index.read(lambda view: related(view, relation, target, limit), staged_texts(project))
+    return project.index.read(
+        lambda view: related(view, relation, target, limit), staged_workspace(project).staged_texts()
+    )

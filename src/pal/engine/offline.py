@@ -5,14 +5,14 @@ import asyncio
 from pal.base.signals import Notice, TextDelta
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
-from pal.engine.review import staged_texts
+from pal.engine.review import staged_workspace
 from pal.index.search import Query, search_documents
 from pal.models.choice import how_to_connect
 from pal.store.inbox import Say
 
 
 async def answer_without_model(project: Project, say: Say) -> Outcome:
-    settings, staged = project.settings.context, staged_texts(project)
+    settings, staged = project.settings.context, staged_workspace(project).staged_texts()
     if documents := {each.name: each.text for each in say.attachments if each.is_document}:
         found = await asyncio.to_thread(search_documents, Query(say.text, settings.budget, is_explicit=True), documents)
     else:

@@ -51,10 +51,10 @@ def _plan_to_review(project: Project) -> tuple[str, Ledger] | None:
     return plan
 
 
-def staged_texts(project: Project) -> dict[str, str | None]:
-    """What a search of this folder sees in place of the files on disk."""
-    plan = plan_with_edits(project)
-    return Workspace(project.folder, plan[1].staged, project.store.blobs(plan[0])).staged_texts() if plan else {}
+def staged_workspace(project: Project) -> Workspace:
+    """The folder as a search sees it: with the edits of its current plan, if there are any."""
+    thread, ledger = plan_with_edits(project) or ("", Ledger())
+    return Workspace(project.folder, ledger.staged, project.store.blobs(thread))
 
 
 def diffs(project: Project, thread: str, ledger: Ledger) -> list[FileDiff]:

@@ -7,10 +7,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from pal.base.errors import PalError
-from pal.base.files import MEGABYTE, digest, read_file
+from pal.base.files import MEGABYTE, TooLargeError, digest, read_file
 from pal.base.text import NotTextError, decode, shorten, without_stray_nuls
 from pal.documents.convert import convert
-from pal.documents.formats import MAX_DOCUMENT_BYTES, TEXT_SUFFIXES, DocumentError, is_document, suffix_of
+from pal.documents.formats import MAX_DOCUMENT_BYTES, TEXT_SUFFIXES, is_document, suffix_of
 from pal.index.kinds import Kind, is_prose, is_searchable, kind_of
 
 MAX_INDEXED_BYTES = MEGABYTE
@@ -50,7 +50,7 @@ def read_content(root: Path, path: str, *, converting: bool = True, in_worker: b
             return Content(document.markdown, True, warnings and f"{path}: {warnings}")
         text = decode(without_stray_nuls(data or b"") if is_prose(path) else data or b"", path).text
     except PalError as error:
-        is_data = is_table and not isinstance(error, DocumentError) and "limit" in str(error)
+        is_data = is_table and isinstance(error, TooLargeError)
         problem = f"{path} is over 1 MB, so it is not indexed. Attach it to search it." if is_data else str(error)
         return Content(problem=problem if converting else "")
     return Content("" if text.isspace() or _is_minified(path, text) else text)

@@ -91,7 +91,7 @@ class _Graph:
         """A name that the project does not define has callers too: those of a library's function."""
         path, name = _split(target)
         short_name = name.rpartition(".")[2]
-        files = self._holding("refers", short_name)
+        files = referring = self._holding("refers", short_name)
         try:
             defined = self.defined(target)
         except PalError:
@@ -115,7 +115,7 @@ class _Graph:
             for line in sorted(set(symbols.references.get(short_name, []))):
                 around = [each.name for each in symbols.definitions if each.start <= line <= each.end]
                 places.append(Place(file.path, line, around[-1] if around else ""))
-        return places or (list(self._mentions(short_name)) if not self._holding("refers", short_name) else [])
+        return places if referring else list(self._mentions(short_name))
 
     def _mentions(self, name: str) -> Iterator[Place]:
         """A function that nothing calls by name may still be passed as a value, or imported under another."""
