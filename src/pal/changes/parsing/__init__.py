@@ -1,0 +1,1 @@
+"""The checkers behind changes/syntax.py, one for each kind of file."""
