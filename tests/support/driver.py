@@ -93,6 +93,7 @@ class Driver:
             "PYTHONPATH": str(GUARD),
             "TEST_OWN_PORTS": str(self.closed_port),
             "TEST_TRESPASS_LOG": str(self.trespasses),
+            "PAL__COMMANDS__ISOLATION": "off",  # Not every machine has it, so the tests that need it ask for it.
             # Discovery would otherwise find the developer's own servers.
             "OLLAMA_HOST": closed,
             **{f"PAL__ENDPOINTS__{name}": f"{closed}/v1" for name in ("LMSTUDIO", "LLAMACPP", "VLLM")},

@@ -60,5 +60,8 @@ class Postgres:
     def execute(self, sql, *params):
         return self._run(sql, params).rowcount
 
+    def scrub(self):
+        self._run("VACUUM", ())
+
     def has_table(self, name):
         return self.query("SELECT to_regclass(?)", name) != [(None,)]

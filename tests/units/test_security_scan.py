@@ -1,6 +1,6 @@
 import pytest
 
-from pal.index.masking import mask
+from pal.index.blanking import mask
 from pal.insight.security import new_security_problems, security_problems
 
 

@@ -1,8 +1,8 @@
-"""Layering the settings: packaged defaults, PAL_HOME/config.yaml, PAL_CONFIG, then the environment."""
+"""Layering the settings: defaults, the user's files, a trusted project's, those saved for it, then the environment."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from pal.base.errors import PalError, UsageError, did_you_mean, nearest
 from pal.base.files import MEGABYTE, read_file
+from pal.base.folders import PROJECT_CONFIG, decisions_for, project_config
 from pal.base.home import pal_home
-from pal.base.settings import Settings
+from pal.base.settings import CommandRules, Settings
 from pal.base.text import decode, shorten, valid_unicode
 
 _TYPES = {
@@ -28,6 +29,7 @@ Assignment = tuple[str, Any, str]  # key, value, source
 class Config(Struct, frozen=True):
     settings: Settings
     sources: dict[str, str]
+    warning: str = ""  # Why the project's own config was left out.
 
     def rows(self) -> list[Assignment]:
         """Every effective setting, and where it came from."""
@@ -38,17 +40,37 @@ class Config(Struct, frozen=True):
         ]
 
 
-def load_config() -> Config:
+def load_config(folder: Path | None = None) -> Config:
+    of_folder, warning = _from_folder(folder) if folder else ([], "")
+    return layered([*_from_files(), *of_folder, *_from_environment()], warning)
+
+
+def layered(assignments: Iterable[Assignment], warning: str = "") -> Config:
+    """A later value replaces an earlier one. Rules add up, so that no layer can drop another's deny rule."""
     sections: dict[str, dict[str, Any]] = {}
     sources: dict[str, str] = {}
-    for key, value, source in (*_from_files(), *_from_environment()):
+    for key, value, source in assignments:
         if key not in _TYPES:
             _refuse_key(key, source)
         if value is not None:
             section, name = key.split(".")
-            sections.setdefault(section, {})[name] = _checked(key, value, source)
+            values, value = sections.setdefault(section, {}), _checked(key, value, source)
+            values[name] = (*values.get(name, ()), *value) if _TYPES[key] == CommandRules else value
             sources[key] = source
-    return Config(msgspec.convert(sections, Settings), sources)
+    return Config(msgspec.convert(sections, Settings), sources, warning)
+
+
+def _from_folder(folder: Path) -> tuple[list[Assignment], str]:
+    decisions = decisions_for(folder)
+    saved: list[Assignment] = [(key, value, "saved for this folder") for key, value in decisions.settings.items()]
+    try:
+        config = project_config(folder)
+    except PalError as error:
+        return saved, f"Ignoring the project's config: {error}"
+    if config and not decisions.trusts(config):
+        why = "changed since you trusted it" if decisions.trusted else "is not trusted yet"
+        return saved, f"Ignoring {PROJECT_CONFIG}, which {why}. `pal trust` shows it and asks."
+    return [*assignments_in(config, PROJECT_CONFIG), *saved], ""
 
 
 def _from_files() -> Iterator[Assignment]:
@@ -63,21 +85,28 @@ def _from_files() -> Iterator[Assignment]:
 def _from_file(path: Path) -> Iterator[Assignment]:
     try:
         data = read_file(path, limit=MEGABYTE)
-        text = decode(data or b"", str(path)).text
+    except PalError as error:
+        raise UsageError(str(error)) from error
+    return assignments_in(data or b"", str(path))
+
+
+def assignments_in(data: bytes, path: str) -> Iterator[Assignment]:
+    try:
+        text = decode(data, path).text
     except PalError as error:
         raise UsageError(str(error)) from error
     if not text:
         return
     from pal.base.yaml_text import parse_yaml  # Most runs have no file, and skip this import.
 
-    document = parse_yaml(text, str(path))
+    document = parse_yaml(text, path)
     if not isinstance(document, dict | None):
         raise UsageError(f"{path} must hold sections of settings, such as `models: {{main: ollama:NAME}}`.")
     for section, values in (document or {}).items():
         if isinstance(values, dict) and section not in _TYPES:
-            yield from ((f"{section}.{name}", value, str(path)) for name, value in values.items())
+            yield from ((f"{section}.{name}", value, path) for name, value in values.items())
         elif values is not None or section not in Settings.__struct_fields__:
-            yield str(section), values, str(path)
+            yield str(section), values, path
 
 
 def _from_environment() -> Iterator[Assignment]:
@@ -108,8 +137,12 @@ def _refuse_key(key: str, source: str) -> NoReturn:
 
 
 def _checked(key: str, value: Any, source: str) -> Any:
-    if _TYPES[key] is bool and isinstance(value, str):
+    if _TYPES[key] in (bool, bool | None) and isinstance(value, str):
         value = _BOOLEANS.get(value.lower(), value)
+    if _TYPES[key] == CommandRules and isinstance(value, str):
+        value = [rule.strip() for rule in value.split(",") if rule.strip()]
+    if key == "commands.isolation" and value is False:  # YAML reads a bare `off` so.
+        value = "off"
     try:
         return msgspec.convert(value, _TYPES[key], strict=False)
     except msgspec.ValidationError as error:
@@ -129,6 +162,8 @@ def _expected(key: str, value: Any) -> str:
             return f"Use a whole number from {least:,} to {most:,}."
         case inspect.BoolType():
             return "Use true or false."
+        case inspect.VarTupleType():
+            return "Use a list of commands, such as [pytest, git status]."
         case inspect.StrType(pattern=str()):
             return "Use an address that starts with http:// or https://."
     return "Use text."

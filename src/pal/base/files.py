@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import time
 from pathlib import Path
 
 from pal.base import system
@@ -10,6 +11,7 @@ from pal.base.errors import PalError
 
 MEGABYTE = 1024 * 1024
 MAX_FILE_BYTES = 10 * MEGABYTE
+_CLOCK_SLACK_SECONDS = 600
 
 
 class TooLargeError(PalError):
@@ -38,26 +40,37 @@ def read_file(path: Path, name: str | None = None, limit: int = MAX_FILE_BYTES) 
         raise PalError(f"Cannot read {name}: {error.strerror}.") from error
 
 
-def scratch_name(path: Path) -> Path:
-    """Where `replace_file` prepares its bytes. The name is fixed, so that recovery can clear it away."""
-    return path.with_name(f".pal-{digest(os.fsencode(path.name))[:16]}.tmp")
+def scratch_name(folder: Path, name: str) -> Path:
+    """Where a file's next bytes are prepared. The name is fixed, so that recovery can clear it away."""
+    return folder / f".pal-{digest(os.fsencode(name))[:16]}.tmp"
+
+
+def prepare_file(scratch: Path, data: bytes, mode: int | None, replacing: Path) -> None:
+    """Write what is about to be renamed over `replacing`. With no mode, the umask decides."""
+    scratch.unlink(missing_ok=True)
+    permissions = 0o666 if mode is None else 0o600
+    with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, permissions)) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    if replacing.is_file():
+        system.copy_owner(replacing.stat(), scratch)
+    if mode is not None:
+        scratch.chmod(mode)
 
 
 def replace_file(path: Path, data: bytes, mode: int | None) -> None:
-    """Put `data` at `path` in one step. With no mode, the umask decides."""
-    scratch = scratch_name(path)
-    scratch.unlink(missing_ok=True)
+    """Put `data` at `path` in one step."""
+    scratch = scratch_name(path.parent, path.name)
     try:
-        permissions = 0o666 if mode is None else 0o600
-        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, permissions)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            system.copy_owner(path.stat(), scratch)
-        if mode is not None:
-            scratch.chmod(mode)
+        prepare_file(scratch, data, mode, path)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
     system.sync_folder(path.parent)
+
+
+def later_second(earlier: float) -> float:
+    """A modification time for a file's next version. Python's bytecode cache tells versions apart by whole seconds."""
+    now = time.time()
+    return max(now, int(earlier) + 1) if earlier < now + _CLOCK_SLACK_SECONDS else now

@@ -6,23 +6,26 @@ from itertools import takewhile
 from pathlib import Path
 
 from pal.base.home import pal_home
+from pal.base.secrets import is_key_variable
 
 _TIMEOUT_SECONDS = 60
 # A folder's own config could name any program as its monitor, and a partial clone fetches what it lacks.
 _RESTRAINTS = ("-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
 
 
+def child_environment() -> dict[str, str]:
+    """Without providers' keys, and without what a hook exports, which would point git at another repository."""
+    of_hooks = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    return {name: value for name, value in os.environ.items() if name not in of_hooks and not is_key_variable(name)}
+
+
 def git(folder: Path, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes] | None:
     """The finished command, or None where git is missing or hangs."""
-    # Hooks export these, and they would point git at another repository.
-    env = {
-        name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    }
     try:
         return subprocess.run(
             ["git", *_RESTRAINTS, *args],
             cwd=folder,
-            env=env,
+            env=child_environment(),
             input=stdin,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,

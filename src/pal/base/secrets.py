@@ -1,6 +1,9 @@
 """What must not reach a model or a child process."""
 
+import contextlib
+import os
 import re
+from pathlib import Path
 
 _SECRET_FILE = re.compile(
     r"""(^|/)(
@@ -21,3 +24,17 @@ def is_secret_file(path: str) -> bool:
 def is_key_variable(name: str) -> bool:
     """Whether an environment variable holds a provider's key."""
     return "_API_KEY" in name.upper()
+
+
+def is_secret_variable(name: str) -> bool:
+    """Whether its name says that a variable holds any kind of secret."""
+    *_, last = words = name.upper().split("_")
+    is_key = last in ("KEY", "APIKEY", "PASS", "PAT") and len(words) > 1
+    return is_key or is_key_variable(name) or last.endswith(("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE"))
+
+
+def secret_files_in(folder: Path) -> list[Path]:
+    """Those that lie directly in it."""
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        return [Path(entry) for entry in entries if is_secret_file(entry.name) and not entry.is_dir()]
+    return []

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 Autonomy = Literal["none", "basic", "plus", "semi", "full"]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Positive = Annotated[int, Meta(ge=1, le=10**9)]
+CommandRules = tuple[str, ...]
 Url = Annotated[str, Meta(pattern=r"^https?://\S+$")]
 
 
@@ -37,6 +38,14 @@ class Endpoints(Struct, frozen=True):
 
 class Agent(Struct, frozen=True):
     autonomy: Autonomy = "semi"
+    # Unset, each follows the level.
+    auto_continue: bool | None = None
+    can_exec: bool | None = None
+    auto_commit: bool | None = None
+    auto_context: bool | None = None
+    auto_apply: bool | None = None
+    auto_exec: bool | None = None
+    auto_debug: bool | None = None
     max_rounds: Positive = 40
 
 
@@ -47,6 +56,7 @@ class Context(Struct, frozen=True):
     attachment_tokens: Annotated[int, Meta(ge=100, le=10**9)] = 20_000
     tool_output_tokens: Annotated[int, Meta(ge=100, le=10**9)] = 4000
     nested_rules_tokens: Count = 1500
+    loaded_tokens: Count = 60_000
 
 
 class Indexing(Struct, frozen=True):
@@ -55,6 +65,15 @@ class Indexing(Struct, frozen=True):
 
 class Commands(Struct, frozen=True):
     timeout: Positive = 120
+    long_timeout: Positive = 1800
+    isolation: Literal["auto", "required", "off"] = "auto"
+    network: bool = False
+    memory_mb: Count | None = None
+    processes: Count = 4096
+    allow_isolated: bool = False
+    allow: CommandRules = ()
+    allow_outside: CommandRules = ()
+    deny: CommandRules = ()
 
 
 class Settings(Struct, frozen=True):

@@ -3,18 +3,26 @@
 import contextlib
 import os
 import signal
+import stat
 import subprocess
 import sys
 from pathlib import Path
 from typing import IO
 
+Program = str | list[str]  # Arguments, or what `in_shell` gives.
+
 if sys.platform == "win32":
     SHELL = "Windows cmd"
 
-    def start_shell(command: str, folder: Path, env: dict[str, str], output: IO[bytes]) -> subprocess.Popen[bytes]:
+    def in_shell(command: str) -> Program:
+        return command
+
+    def start(
+        program: Program, folder: Path, env: dict[str, str], output: IO[bytes], prelude: str = ""
+    ) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
-            command,
-            shell=True,
+            program,
+            shell=isinstance(program, str),
             cwd=folder,
             env=env,
             stdin=subprocess.DEVNULL,
@@ -25,6 +33,20 @@ if sys.platform == "win32":
 
     def kill_tree(pid: int) -> None:
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+
+    def read_at(file: IO[bytes], start: int, size: int) -> bytes:
+        """A child shares the file's position, so that is put back."""
+        file.seek(start)
+        data = file.read(size)
+        file.seek(0, os.SEEK_END)
+        return data
+
+    def user_and_group() -> tuple[int, int]:
+        return 0, 0
+
+    def total_memory() -> int:
+        """Unknown. No limit that depends on it could be set here."""
+        return 0
 
     def is_alive(pid: int) -> bool:
         import ctypes
@@ -62,13 +84,20 @@ if sys.platform == "win32":
 else:
     SHELL = "POSIX shell"
     # A watcher reads a pipe from Pal. If Pal is killed the pipe closes, and the watcher kills the command's group.
-    _WATCHED = 'exec 3<&0; ( (read _ <&3; kill -9 0) >/dev/null 2>&1 & ); exec "$0" -c "$1" </dev/null 3<&-'
+    _WATCHER = "exec 3<&0; ( (read _ <&3; kill -9 0) >/dev/null 2>&1 & )"
 
-    def start_shell(command: str, folder: Path, env: dict[str, str], output: IO[bytes]) -> subprocess.Popen[bytes]:
-        """Start a command in a session of its own: it has no terminal, and its children can be stopped with it."""
-        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+    def in_shell(command: str) -> list[str]:
+        return ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
+
+    def start(
+        program: Program, folder: Path, env: dict[str, str], output: IO[bytes], prelude: str = ""
+    ) -> subprocess.Popen[bytes]:
+        """Start a program in a session of its own: it has no terminal, and its children can be stopped with it.
+
+        `prelude` is shell text that runs first, in the process that then becomes the program.
+        """
         return subprocess.Popen(
-            [shell, "-c", _WATCHED, shell, command],
+            [*in_shell(f'{_WATCHER}\n{prelude}\nexec "$@" </dev/null 3<&-'), "pal", *program],
             cwd=folder,
             env=env,
             stdin=subprocess.PIPE,
@@ -80,6 +109,15 @@ else:
     def kill_tree(pid: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, signal.SIGKILL)
+
+    def read_at(file: IO[bytes], start: int, size: int) -> bytes:
+        return os.pread(file.fileno(), size, start)
+
+    def user_and_group() -> tuple[int, int]:
+        return os.geteuid(), os.getegid()
+
+    def total_memory() -> int:
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
     def is_alive(pid: int) -> bool:
         try:
@@ -117,6 +155,27 @@ else:
         """End this process then, even inside C code. None calls it off."""
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, seconds or 0)
+
+
+# How an overlay file system marks, in one layer, that the layers below do not count: for one name, or a whole folder.
+_OPAQUE = "user.overlay.opaque"
+
+
+def make_whiteout(path: Path) -> None:
+    if sys.platform == "linux":
+        os.mknod(path, stat.S_IFCHR, 0)
+
+
+def make_opaque(folder: Path) -> None:
+    if sys.platform == "linux":
+        os.setxattr(folder, _OPAQUE, b"y")
+
+
+def is_opaque(folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if sys.platform == "linux":
+            return os.getxattr(folder, _OPAQUE) == b"y"
+    return False
 
 
 def usable_cores() -> int:

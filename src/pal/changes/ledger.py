@@ -1,32 +1,35 @@
-"""What is staged, and what undo would take back: a view over a thread's events."""
+"""What is staged, and what undo would drop: a view over the events of a thread's current branch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pal.base.files import digest
 from pal.store.events import (
     Applied,
     Event,
     FileChange,
+    Pending,
+    Restaged,
+    Rewound,
     Staged,
+    Suggested,
     Undone,
     Unstaged,
     UserMessage,
-    WriteRolledBack,
-    WriteStarted,
 )
 
-LEDGER_EVENTS = (UserMessage, Staged, Unstaged, WriteStarted, WriteRolledBack, Applied, Undone)
+LEDGER_EVENTS = (UserMessage, Staged, Unstaged, Restaged, Suggested, Applied, Undone, Rewound)
+MAX_CHECKS = 5
 
 
 class Ledger(Struct):
-    staged: dict[str, FileChange] = field(default_factory=dict)
-    before_turns: list[dict[str, FileChange]] = field(default_factory=list)  # One for each turn that staged.
-    applies: list[Applied] = field(default_factory=list)
-    unfinished_write: WriteStarted | None = None
-    _turn_has_staged: bool = False
+    pending: Pending = Pending()
+    staged: dict[str, FileChange] = field(default_factory=dict)  # The pending changes, by path.
+    earlier: list[Pending] = field(default_factory=list)  # What undo goes back to: one for each turn that staged.
+    turn_has_staged: bool = False
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> "Ledger":
@@ -36,39 +39,54 @@ class Ledger(Struct):
         return ledger
 
     @property
-    def changes(self) -> list[FileChange]:
-        return [self.staged[path] for path in sorted(self.staged)]
-
-    @property
     def digest(self) -> str:
         """What an approval to apply is bound to."""
-        return digest(msgspec.json.encode(self.changes))
+        return digest(msgspec.json.encode(self.pending.changes))
 
     def add(self, event: Event) -> None:
         match event:
             case UserMessage():
-                self._turn_has_staged = False
+                self.turn_has_staged = False
             case Staged(changes):
-                if not self._turn_has_staged:
-                    self.before_turns.append(self.staged)
-                    self._turn_has_staged = True
-                merged = self.staged | {change.path: change for change in changes}
-                self.staged = {path: change for path, change in merged.items() if change.base != change.new}
-                if self.staged == self.before_turns[-1]:  # The turn took its own edits back.
-                    self.before_turns.pop()
-                    self._turn_has_staged = False
+                self._stage(changes)
+            case Suggested(checks, summary) if self.staged:
+                known = list(dict.fromkeys([*self.pending.checks, *checks]))[-MAX_CHECKS:]
+                self.pending = Pending(self.pending.changes, known, [*self.pending.summaries, *filter(None, [summary])])
+            case Restaged(changes):
+                self._step_to(self._with(changes))
+            case Rewound(pending=pending) | Undone(restaged=Pending() as pending):
+                self._step_to(pending)
             case Unstaged():
-                self.staged, self._turn_has_staged = self.before_turns.pop(), False
-            case WriteStarted():
-                self.unfinished_write = event
-            case WriteRolledBack():
-                self.unfinished_write = None
-            case Applied(writes):
-                self.staged, self.before_turns, self._turn_has_staged = {}, [], False
-                self.applies += [event] if writes else []
-                self.unfinished_write = None
-            case Undone(paths, skipped):
-                last = self.applies.pop()
-                if not skipped and (left := [write for write in last.writes if write.path not in paths]):
-                    self.applies.append(Applied(left, last.new_folders))
-                self.unfinished_write = None
+                self._set(self.earlier.pop())
+                self.turn_has_staged = False
+            case Applied():
+                self._set(Pending())
+                self.earlier, self.turn_has_staged = [], False
+
+    def _stage(self, changes: list[FileChange]) -> None:
+        if not self.turn_has_staged:
+            self.earlier.append(self.pending)
+        self._set(self._with(changes))
+        self.turn_has_staged = self.pending.changes != self.earlier[-1].changes
+        if not self.turn_has_staged:  # The turn took its own edits back.
+            self.earlier.pop()
+
+    def _with(self, changes: list[FileChange]) -> Pending:
+        merged = self.staged | {change.path: change for change in changes}
+        left = [merged[path] for path in sorted(merged) if not merged[path].is_empty]
+        return replace(self.pending, changes=left) if left else Pending()
+
+    def _step_to(self, pending: Pending) -> None:
+        if pending.changes != self.pending.changes:
+            self.earlier.append(self.pending)
+        self._set(pending)
+        self.turn_has_staged = False
+
+    def _set(self, pending: Pending) -> None:
+        self.pending, self.staged = pending, {change.path: change for change in pending.changes}
+
+
+def renames(staged: Mapping[str, FileChange]) -> dict[str, FileChange]:
+    """The deletion that goes with each renamed file, by its new path."""
+    targets = {change.origin: path for path, change in staged.items() if change.origin and change.base is None}
+    return {path: staged[origin] for origin, path in targets.items() if origin in staged and staged[origin].new is None}

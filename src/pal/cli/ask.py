@@ -1,11 +1,10 @@
 """Commands that advance a conversation."""
 
-import os
 from typing import TYPE_CHECKING
 
 import click
 
-from pal.cli.options import json_events
+from pal.cli.options import SHELL_WORDS, autonomy_option, from_here, json_events, model_options, shell_text, tell
 
 if TYPE_CHECKING:
     from pal.base.settings import Autonomy
@@ -15,15 +14,10 @@ if TYPE_CHECKING:
 @click.argument("message", nargs=-1)
 @click.option("--plan", is_flag=True, help="Write numbered steps, and change nothing.")
 @click.option("--build", is_flag=True, help="Stage edits for review.")
-@click.option("--continue", "-c", "resume", is_flag=True, help="Go on with this folder's latest conversation.")
+@click.option("--continue", "-c", "resume", is_flag=True, help="Go on with the current plan's conversation.")
 @click.option("--file", "-f", "files", multiple=True, metavar="PATH", help="Attach a file; - waits for stdin.")
-@click.option("--provider", metavar="P", help="Such as ollama, openai or custom.")
-@click.option("--model", "-m", metavar="[P:]M", help="The model. A bare name is Ollama's.")
-@click.option(
-    "--autonomy",
-    type=click.Choice(["none", "basic", "plus", "semi", "full"]),
-    help="none, basic: no commands. plus, semi: commands ask. full: commands run and edits apply unasked.",
-)
+@model_options
+@autonomy_option
 @json_events
 def ask(
     message: tuple[str, ...],
@@ -52,8 +46,8 @@ def ask(
     text = "" if message == ("-",) else " ".join(message)
     stdin = read_stdin(wait="-" in files or message == ("-",), expected=not (message or resume))
     agent = "plan" if plan else "build" if build else None
-    paths = [os.path.abspath(path) if os.path.isfile(path) else path for path in files if path != "-"]
-    turn = turns.Turn(text, paths, stdin or b"", agent, provider, model, autonomy, resume)
+    paths = [from_here(path) for path in files if path != "-"]
+    turn = turns.Turn(text, paths, stdin or b"", agent, turns.Choices(provider, model, autonomy), resume)
 
     async def action(project: Project) -> Outcome:
         if stdin is None:
@@ -63,19 +57,42 @@ def ask(
     return advance(action, as_json=as_json)
 
 
-def _answer(approval_id: str | None, as_json: bool, *, approved: bool) -> int:
+@click.command(context_settings=SHELL_WORDS)
+@click.argument("words", metavar="COMMAND...", nargs=-1, required=True)
+@click.option("--tries", type=click.IntRange(1, 3), default=3, help="Fixes to try (default: 3).")
+@model_options
+@autonomy_option
+@json_events
+def debug(
+    words: tuple[str, ...],
+    tries: int,
+    provider: str | None,
+    model: str | None,
+    autonomy: "Autonomy | None",
+    as_json: bool,
+) -> int:
+    """Run a command and, while it fails, have Build propose fixes."""
+    from pal.cli.session import advance
+    from pal.engine import turns
+
+    choices = turns.Choices(provider, model, autonomy)
+    return advance(lambda project: turns.debug(project, shell_text(words), choices, tries), as_json=as_json)
+
+
+def _answer(approval_id: str | None, as_json: bool, *, approved: bool, always: bool = False) -> int:
     from pal.cli.session import advance
     from pal.engine.approvals import answer
 
-    return advance(lambda project: answer(project, approval_id, approved=approved), as_json=as_json)
+    return advance(lambda project: answer(project, approval_id, approved=approved, always=always), as_json=as_json)
 
 
 @click.command()
 @click.argument("approval_id", metavar="[ID]", required=False)
+@click.option("--always", is_flag=True, help="And always allow isolated, offline commands in this folder.")
 @json_events
-def approve(approval_id: str | None, as_json: bool) -> int:
+def approve(approval_id: str | None, always: bool, as_json: bool) -> int:
     """Say yes to a paused step, and go on."""
-    return _answer(approval_id, as_json, approved=True)
+    return _answer(approval_id, as_json, approved=True, always=always)
 
 
 @click.command()
@@ -89,12 +106,10 @@ def deny(approval_id: str | None, as_json: bool) -> int:
 @click.command()
 def cancel() -> None:
     """Stop this folder's running or paused turn."""
-    from pal.cli.screen import Screen
     from pal.cli.session import call
     from pal.engine import turns
 
-    screen = Screen()
-    screen.tell("Cancelled." if call(turns.cancel, screen) else "Nothing was running.")
+    tell("Cancelled." if call(turns.cancel) else "Nothing was running.")
 
 
-COMMANDS = (ask, approve, deny, cancel)
+COMMANDS = (ask, debug, approve, deny, cancel)

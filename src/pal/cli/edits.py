@@ -1,40 +1,105 @@
 """Commands on staged edits."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from pal.base.errors import PalError
-from pal.cli.options import echo_json, json_events, json_output
+from pal.cli.options import (
+    SHELL_WORDS,
+    autonomy_option,
+    echo,
+    echo_json,
+    json_events,
+    json_output,
+    shell_text,
+    tell,
+)
 
-_NOTHING_STAGED = "Nothing is staged in this folder. `pal ask --build` stages edits."
+if TYPE_CHECKING:
+    from pal.base.settings import Autonomy
+
+_NOTHING_STAGED = "Nothing is staged in the current plan. `pal ask --build` stages edits."
 
 
 @click.command()
 @json_output
 def diff(as_json: bool) -> None:
     """Show the staged edits."""
-    from pal.cli.screen import Screen, echo_diff
-    from pal.cli.session import call
+    from pal.cli.screen import echo_diff
+    from pal.cli.session import opened
     from pal.engine import review
 
-    screen = Screen()
-    diffs = call(review.diff, screen)
+    with opened() as project:
+        diffs = review.diff(project)
     if as_json:
         echo_json({"files": diffs})
     elif diffs:
         echo_diff(diffs)
     else:
-        screen.tell(_NOTHING_STAGED)
+        tell(_NOTHING_STAGED)
 
 
 @click.command()
-@click.option("--yes", "-y", is_flag=True, help="Write without asking.")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--hunk", "hunks", type=int, multiple=True, metavar="N", help="Only this hunk, as `pal diff` numbers it.")
+@json_output
+def reject(paths: tuple[str, ...], hunks: tuple[int, ...], as_json: bool) -> None:
+    """Drop the staged edits to some files, or some hunks of one.
+
+    A PATH may be a folder or a glob; `.` is everything.
+    """
+    from pal.base.text import listed
+    from pal.cli.session import call
+    from pal.engine import review
+
+    rejected = call(lambda project: review.reject(project, paths, hunks))
+    if as_json:
+        echo_json({"rejected": rejected, "hunks": hunks})
+    else:
+        what = f"hunk {', '.join(map(str, hunks))} of" if hunks else "the edits to"
+        tell(f"Rejected {what} {listed(rejected)}. `pal undo` brings that back.")
+
+
+@click.command(context_settings=SHELL_WORDS)
+@click.argument("words", metavar="COMMAND...", nargs=-1, required=True)
+@click.option("--network", is_flag=True, help="Let it use the network.")
+@click.option("--real-folder", is_flag=True, help="Run it on your files as they are, not isolated.")
+@json_output
+def run(words: tuple[str, ...], network: bool, real_folder: bool, as_json: bool) -> int:
+    """Run a command on the staged edits, isolated.
+
+    What it writes to the project's files joins the staged edits.
+    """
+    from pal.cli.session import call
+    from pal.engine import review
+    from pal.sandbox.command import Command
+
+    ran = call(lambda project: review.run(project, Command(shell_text(words), network, real_folder)))
+    if as_json:
+        echo_json(ran)
+    else:
+        if ran.output:
+            echo(ran.output.removesuffix("\n"))
+        tell("\n".join([f"[{ran.summary}]", *ran.remarks]))
+    return 0 if ran.passed else 1
+
+
+@click.command()
+@click.option("--yes", "-y", is_flag=True, help="Write without asking. Checks still ask.")
+@click.option("--no-checks", is_flag=True, help="Leave out the checks that Build suggested.")
+@autonomy_option
 @json_events
-def apply(yes: bool, as_json: bool) -> int:
-    """Write the staged edits to your files: all, or none."""
+def apply(yes: bool, no_checks: bool, autonomy: "Autonomy | None", as_json: bool) -> int:
+    """Write the staged edits to your files, check them, and commit them."""
     from pal.cli.session import advance
     from pal.engine import review
 
-    return advance(lambda project: review.apply(project, approved=yes), as_json=as_json, if_idle=_NOTHING_STAGED)
+    return advance(
+        lambda project: review.apply(project, approved=yes, autonomy=autonomy, checks=not no_checks),
+        as_json=as_json,
+        if_idle=_NOTHING_STAGED,
+    )
 
 
 @click.command()
@@ -42,22 +107,25 @@ def apply(yes: bool, as_json: bool) -> int:
 @json_output
 def undo(skip: bool, as_json: bool) -> None:
     """Take back the latest staged edits, or the latest apply."""
-    from pal.cli.screen import Screen
+    from pal.base.text import listed
     from pal.cli.session import call
     from pal.engine import review
 
-    screen = Screen()
-    done = call(lambda project: review.undo(project, skip=skip), screen)
+    done = call(lambda project: review.undo(project, skip=skip))
     if as_json:
         echo_json(done)
+    elif done.undid == "rewind":
+        tell("Took back the rewind.")
     elif done.restored:
-        verb = "Dropped the latest staged edits to" if done.undid == "staging" else "Took back the apply in"
-        screen.tell(f"{verb} {', '.join(done.restored)}.")
+        what = "latest change to the staged edits in" if done.undid == "staging" else "apply in"
+        tell(f"Took back the {what} {listed(done.restored)}.")
+        if done.commits:
+            tell(f"Its commit {', '.join(done.commits)} stays, so git shows these files as changed.")
     left_alone = f"Left alone, as changed since the apply: {', '.join(done.left_alone)}."
-    if done.left_alone and not skip:
+    if done.left_alone and not skip and done.undid == "apply":
         raise PalError(f"{left_alone} Revert your change and undo again, or go past it with `pal undo --skip`.")
     if done.left_alone:
-        screen.tell(left_alone)
+        tell(left_alone)
 
 
-COMMANDS = (diff, apply, undo)
+COMMANDS = (diff, reject, run, apply, undo)

@@ -1,37 +1,14 @@
 """Commands on the index. They need no model."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
 from pal.base.errors import UsageError
-from pal.cli.options import current_folder, echo_json, json_output
+from pal.cli.options import echo, echo_json, json_output
 
 if TYPE_CHECKING:
-    from pal.engine.project import Project
     from pal.index.graph import Relation
-
-
-@contextlib.contextmanager
-def _project() -> Iterator["Project"]:
-    from pal.base.config import load_config
-    from pal.cli.screen import Screen
-    from pal.engine.project import Project
-
-    screen = Screen()
-    with Project(current_folder(), load_config().settings, screen) as project:
-        try:
-            yield project
-        finally:
-            screen.end_line()
-
-
-def _echo(text: str) -> None:
-    from pal.base.text import printable
-
-    click.echo(printable(text))
 
 
 @click.command()
@@ -41,8 +18,9 @@ def index(as_json: bool) -> None:
     from pal.base.signals import Notice
     from pal.base.text import plural
     from pal.cli.screen import describe
+    from pal.cli.session import opened
 
-    with _project() as project:
+    with opened() as project:
         done, overview = project.index.refresh(), project.overview(None)
         for problem in [] if as_json else done.problems:
             project.emit(Notice(problem))
@@ -50,8 +28,8 @@ def index(as_json: bool) -> None:
         counts = {"files": overview.files, "changed": done.changed, "removed": done.removed}
         echo_json(counts | {"problems": done.problems, "overview": overview})
     else:
-        _echo(f"{plural(overview.files, 'file')} in the index: {done.changed:,} updated, {done.removed:,} removed.")
-        _echo(describe(overview))
+        echo(f"{plural(overview.files, 'file')} in the index: {done.changed:,} updated, {done.removed:,} removed.")
+        echo(describe(overview))
 
 
 @click.command(short_help="Show what `pal ask` would send for a question.")
@@ -62,6 +40,7 @@ def index(as_json: bool) -> None:
 def context(query: tuple[str, ...], budget: int | None, follow_up: bool, as_json: bool) -> None:
     """Show the code and passages that `pal ask` would send for QUERY (- reads stdin)."""
     from pal.base.text import valid_unicode
+    from pal.cli.session import opened
     from pal.cli.stdin import read_stdin
     from pal.context.attachments import piped
     from pal.engine import lookup
@@ -69,12 +48,12 @@ def context(query: tuple[str, ...], budget: int | None, follow_up: bool, as_json
     text = piped(read_stdin(wait=True) or b"") if query == ("-",) else valid_unicode(" ".join(query))
     if not text.strip():
         raise UsageError("The query is empty. Say what to look for.")
-    with _project() as project:
+    with opened() as project:
         found = lookup.context(project, text, budget, follow_up=follow_up)
     if as_json:
         echo_json(found)
     else:
-        _echo(found.as_text())
+        echo(found.as_text())
 
 
 @click.command("map")
@@ -83,14 +62,15 @@ def context(query: tuple[str, ...], budget: int | None, follow_up: bool, as_json
 @json_output
 def project_map(folder: str, budget: int, as_json: bool) -> None:
     """Show the files with their classes and functions, folded to fit."""
+    from pal.cli.session import opened
     from pal.engine import lookup
 
-    with _project() as project:
+    with opened() as project:
         text = lookup.project_map(project, folder, budget)
     if as_json:
         echo_json({"map": text})
     else:
-        _echo(text)
+        echo(text)
 
 
 @click.command()
@@ -104,14 +84,15 @@ def graph(relation: "Relation", target: str, limit: int, as_json: bool) -> None:
     TARGET is NAME, CLASS.NAME or PATH:NAME; for imports and importers, a file.
     """
     from pal.base.text import valid_unicode
+    from pal.cli.session import opened
     from pal.engine import lookup
 
-    with _project() as project:
+    with opened() as project:
         found = lookup.graph(project, relation, valid_unicode(target), limit)
     if as_json:
         echo_json(found)
     else:
-        _echo(found.as_text())
+        echo(found.as_text())
 
 
 COMMANDS = (index, context, project_map, graph)

@@ -10,8 +10,10 @@ import click
 
 from pal import __version__
 from pal.base.errors import PalError, explain
-from pal.cli import ask, convert, edits, lookup, setup
+from pal.cli import ask, convert, edits, lookup, plans, safety, setup
 from pal.cli.options import echo_json, project_option
+
+_PRINTING_EVENTS = ("ask", "approve", "deny", "apply", "debug", "plans continue")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -25,11 +27,17 @@ def pal() -> None:
     """
 
 
-for command in (*ask.COMMANDS, *convert.COMMANDS, *edits.COMMANDS, *lookup.COMMANDS, *setup.COMMANDS):
-    pal.add_command(command)
-for command in (pal, *pal.commands.values()):
+def _with_subcommands(command: click.Command) -> list[click.Command]:
+    inner = command.commands.values() if isinstance(command, click.Group) else ()
+    return [command, *(each for child in inner for each in _with_subcommands(child))]
+
+
+for module in (ask, convert, edits, lookup, plans, safety, setup):
+    for command in module.COMMANDS:
+        pal.add_command(command)
+for command in _with_subcommands(pal):
     click.option("--debug", is_flag=True, expose_value=False, help="Show a traceback with an error.")(command)
-    if command.name not in ("convert", "config", "version"):
+    if command.name not in ("convert", "version"):
         project_option(command)
 
 
@@ -74,7 +82,7 @@ def _report(error: BaseException) -> int:
     if isinstance(error, click.UsageError):
         where = error.ctx.command_path if error.ctx else "pal"
         line, code = f"{' '.join(error.format_message().split())} See `{where} --help`.", 2
-        if "--json" in sys.argv and where.rpartition(" ")[2] in ("ask", "approve", "deny", "apply"):
+        if "--json" in sys.argv and where.removeprefix("pal ") in _PRINTING_EVENTS:
             from pal.engine.outcome import Outcome
 
             echo_json(Outcome("failed", error=printable(line)))

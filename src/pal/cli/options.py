@@ -1,7 +1,10 @@
 """What several commands share."""
 
 import os
+import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
@@ -9,6 +12,36 @@ from pal.base.errors import UsageError
 
 json_events = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines events, ending with a result.")
 json_output = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+autonomy_option = click.option(
+    "--autonomy",
+    type=click.Choice(["none", "basic", "plus", "semi", "full"]),
+    help="What runs unasked, for this command alone. See `pal autonomy --help`.",
+)
+# For a command that ends in another command: the options after that one's name are its own.
+SHELL_WORDS = {"allow_interspersed_args": False}
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+
+def model_options(handler: Handler) -> Handler:
+    handler = click.option("--model", "-m", metavar="[P:]M", help="The model. A bare name is Ollama's.")(handler)
+    return click.option("--provider", metavar="P", help="Such as ollama, openai or custom.")(handler)
+
+
+def shell_text(words: tuple[str, ...]) -> str:
+    """One word is shell text. Several were split by the user's shell already, and are kept as they are."""
+    import shlex
+    import subprocess
+
+    return words[0] if len(words) == 1 else subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def from_here(path: str) -> str:
+    """A path that exists from the working folder is meant so; any other is the project's."""
+    return os.path.abspath(path) if os.path.exists(path) else path
+
+
+def at_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
 def _remember_project(context: click.Context, option: click.Parameter, given: str | None) -> None:
@@ -40,12 +73,12 @@ def _named_folder(given: str) -> Path:
         return path
     if not path.is_file():
         raise UsageError(f"There is no folder or zip file {given}. Check the path.")
-    from pal.base.text import listed, printable
+    from pal.base.text import listed
     from pal.documents.archive import unpack
 
     unpacked = unpack(path)
     left_out = f" Left out: {listed(unpacked.skipped)}." if unpacked.skipped else ""
-    click.echo(printable(f"{given} is unpacked in {unpacked.folder}, and edits go there.{left_out}"), err=True)
+    tell(f"{given} is unpacked in {unpacked.folder}, and edits go there.{left_out}")
     return unpacked.folder
 
 
@@ -54,6 +87,18 @@ def _working_folder() -> Path:
         return Path(os.path.realpath(Path.cwd()))
     except FileNotFoundError as error:
         raise UsageError("The current folder no longer exists. Move to one that does.") from error
+
+
+def echo(text: str) -> None:
+    from pal.base.text import printable
+
+    click.echo(printable(text))
+
+
+def tell(text: str) -> None:
+    from pal.base.text import printable
+
+    click.echo(printable(text), err=True)
 
 
 def echo_json(value: object) -> None:

@@ -8,19 +8,38 @@ import msgspec
 
 from pal.base.messages import Usage
 from pal.base.signals import Notice, Overview, Progress, Retrying, Signal, TextDelta, ThinkingDelta
-from pal.base.text import plural, printable
+from pal.base.text import listed, plural, printable
 from pal.changes.diff import FileDiff
 from pal.cli.options import echo_json
-from pal.store.events import Entry, ModelReplied, RunStarted, ToolFinished, ToolStarted, UserMessage
+from pal.store.events import (
+    Applied,
+    CheckEnded,
+    CheckStarted,
+    Concluded,
+    Entry,
+    Loaded,
+    ModelReplied,
+    Planned,
+    Reminded,
+    RunStarted,
+    ToolFinished,
+    ToolStarted,
+    Undone,
+    UserMessage,
+)
 
 _MOST_SOURCES_NAMED = 4
 _BAR_WIDTH = 24
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_OUTPUT_LINES_SHOWN = 40
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan", "#": "yellow"}
 
 
 class Screen:
-    def __init__(self, *, as_json: bool = False) -> None:
+    def __init__(self, *, as_json: bool = False, is_quiet: bool = False) -> None:
+        """`is_quiet` leaves stdout to the command."""
         self.as_json = as_json
+        self.has_drawn_events = False
+        self._is_quiet = is_quiet
         self.usage = Usage()
         self.model: str | None = None
         self.thread: str | None = None
@@ -37,8 +56,12 @@ class Screen:
         if self.as_json:
             place = {"seq": happened.seq, "at": happened.at} if isinstance(happened, Entry) else {}
             echo_json(msgspec.to_builtins(event) | place)
-        else:
+        elif not (self._is_quiet and isinstance(event, TextDelta)):
+            self.has_drawn_events |= isinstance(happened, Entry)
+            if isinstance(event, UserMessage) and event.errand:
+                self.tell(f"{event.errand.kind.title()} {event.errand.number}:")
             self._draw(event)
+            self._draw_follow_up(event)
 
     def _draw(self, event: object) -> None:
         match event:
@@ -71,6 +94,31 @@ class Screen:
                 self.aside(describe(event))
             case Progress():
                 self._progress(event)
+
+    def _draw_follow_up(self, event: object) -> None:
+        match event:
+            case Reminded(text):
+                self.aside("\n".join(f"! {line}" for line in text.split("\n")[1:-2]))
+            case Planned(steps):
+                self.tell(
+                    f"{plural(len(steps), 'step')} kept. `pal plans continue` builds the next; add `all` for all."
+                )
+            case Loaded(items) if items[0].is_automatic:
+                self.aside(f"Loaded {listed([item.name for item in items])}")
+            case Applied(writes) if writes:
+                self.tell(f"Applied {listed([write.path for write in writes])}. `pal undo` takes it back.")
+            case Applied():
+                self.tell("Your files already held the staged edits.")
+            case CheckStarted(command):
+                self.aside(f"> {command}")
+            case CheckEnded(command, outcome, summary, output):
+                if outcome == "failed" and output.strip():
+                    self.tell("\n".join(output.rstrip().split("\n")[-_OUTPUT_LINES_SHOWN:]))
+                self.tell(f"{outcome.title()}: {command} ({summary})")
+            case Undone(paths, restaged=restaged) if restaged:
+                self.tell(f"Rolled back {listed(paths)}.")
+            case Concluded(succeeded=True, note=note) if note:
+                self.tell(note)
 
     def end_line(self) -> None:
         if self._mid_line:
@@ -111,7 +159,8 @@ def describe(overview: Overview) -> str:
 
 def echo_diff(diffs: list[FileDiff], *, err: bool = False) -> None:
     """Exact when piped, so that it applies; made harmless and coloured for a terminal."""
-    patch = "".join(each.patch for each in diffs)
+    # Git skips the lines between two files' patches.
+    patch = "".join("".join(f"# {p.describe(each.path)}\n" for p in each.problems) + each.patch for each in diffs)
     if not (sys.stderr if err else sys.stdout).isatty():
         click.echo(patch.encode(), nl=False, err=err)
         return

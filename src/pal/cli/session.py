@@ -1,47 +1,63 @@
 """Calling an engine action from a command, and showing how it ended."""
 
 import asyncio
+import contextlib
 import sys
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any, TypeVar
 
 import click
 import msgspec
 
 from pal.base.config import load_config
-from pal.base.errors import explain
-from pal.base.settings import Settings
+from pal.base.errors import PalError, explain
+from pal.base.signals import Notice
 from pal.base.system import interrupt_on_termination
 from pal.base.text import listed, printable
-from pal.cli.options import current_folder, echo_json
+from pal.cli.options import at_terminal, current_folder, echo_json
 from pal.cli.screen import Screen, echo_diff
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
+from pal.engine.thread import recover
 from pal.engine.views import APPLY_SUBJECT
 
 T = TypeVar("T")
+Action = Callable[[Project], Coroutine[Any, Any, T]]
 EXIT_CODES = {"done": 0, "failed": 1, "paused": 3, "interrupted": 130}
 
 
-def call(action: Callable[[Project], Awaitable[T]], screen: Screen, settings: Settings | None = None) -> T:
-    async def in_project() -> T:
-        with Project(current_folder(), settings or load_config().settings, screen) as project:
-            return await action(project)
-
-    interrupt_on_termination()
+@contextlib.contextmanager
+def opened(screen: Screen | None = None) -> Iterator[Project]:
+    screen, config = screen or Screen(), load_config(current_folder())
+    if config.warning:
+        screen(Notice(config.warning))
     try:
-        return asyncio.run(in_project())
+        with Project(current_folder(), config.settings, screen) as project:
+            recover(project)
+            yield project
     finally:
         screen.end_line()
 
 
-def advance(action: Callable[[Project], Awaitable[Outcome]], *, as_json: bool, if_idle: str = "") -> int:
+def call(action: Action[T], screen: Screen | None = None) -> T:
+    interrupt_on_termination()
+    with asyncio.Runner() as loop, opened(screen) as project:
+        try:
+            return loop.run(action(project))
+        except asyncio.CancelledError:  # By `pal cancel`.
+            raise KeyboardInterrupt from None
+
+
+def advance(action: Action[Outcome], *, as_json: bool, if_idle: str = "") -> int:
     """Run an action that may pause. At a terminal the question is put at once; otherwise its id is printed."""
     screen = Screen(as_json=as_json)
+    interrupt_on_termination()
     try:
-        outcome = call(action, screen)
-        while outcome.approval and not as_json and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
-            outcome = _put_to_user(outcome, screen)
+        # One loop for it all, so that background jobs live on between questions.
+        with asyncio.Runner() as loop, opened(screen) as project:
+            outcome = loop.run(action(project))
+            while outcome.approval and not as_json and at_terminal():
+                outcome = loop.run(_put_to_user(outcome, screen)(project))
     except (Exception, KeyboardInterrupt) as error:
         if as_json and not isinstance(error, BrokenPipeError):
             stopped = isinstance(error, KeyboardInterrupt)
@@ -58,20 +74,25 @@ def advance(action: Callable[[Project], Awaitable[Outcome]], *, as_json: bool, i
     if as_json:
         echo_json(outcome)
     else:
-        _summarise(msgspec.structs.replace(outcome, usage=screen.usage), screen, if_idle)
+        _summarise(msgspec.structs.replace(outcome, usage=screen.usage, model=screen.model), screen, if_idle)
+    if outcome.error:
+        raise PalError(outcome.error)
     return EXIT_CODES[outcome.status]
 
 
-def _put_to_user(outcome: Outcome, screen: Screen) -> Outcome:
+def _put_to_user(outcome: Outcome, screen: Screen) -> Action[Outcome]:
     from pal.engine.approvals import answer
 
     request = outcome.approval
     assert request is not None
+    screen.end_line()
     if request.subject.startswith(APPLY_SUBJECT):
         echo_diff(outcome.staged, err=True)
-    click.echo(printable(f"{request.action}\n{request.reason} Go ahead? [y/N] "), nl=False, err=True)
-    approved = sys.stdin.readline().strip().lower() in ("y", "yes")
-    return call(lambda project: answer(project, request.id, approved=approved), screen)
+    choices = f"[y/N, or a to always {request.always}]" if request.always else "[y/N]"
+    click.echo(printable(f"{request.action}\n{request.reason} Go ahead? {choices} "), nl=False, err=True)
+    typed = sys.stdin.readline().strip().lower()
+    always = bool(request.always) and typed in ("a", "always")
+    return lambda project: answer(project, request.id, approved=always or typed in ("y", "yes"), always=always)
 
 
 def _summarise(outcome: Outcome, screen: Screen, if_idle: str) -> None:
@@ -79,15 +100,18 @@ def _summarise(outcome: Outcome, screen: Screen, if_idle: str) -> None:
         cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
         about = "about " if usage.estimated else ""
         screen.aside(f"{outcome.model}: {about}{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out")
-    if outcome.applied:
-        screen.tell(f"Applied {listed(outcome.applied)}. `pal undo` takes it back.")
     if outcome.staged:
         files = listed([f"{each.path} (+{each.added} -{each.removed})" for each in outcome.staged])
         screen.tell(f"Staged: {files}. Review with `pal diff`, write with `pal apply`.")
+    for each in outcome.staged:
+        for problem in each.problems:
+            screen.tell(problem.describe(each.path))
     if request := outcome.approval:
         screen.tell(f"Approval needed for {request.action}\n{request.reason}")
         screen.tell(f"Answer with `pal approve {request.id}` or `pal deny {request.id}`.")
+        if request.always:
+            screen.tell(f"Add --always to {request.always}.")
     if outcome.status == "interrupted":
         screen.tell("Cancelled.")
-    if if_idle and not (outcome.applied or outcome.staged):
+    if if_idle and not (screen.has_drawn_events or outcome.staged or outcome.approval):
         screen.tell(if_idle)

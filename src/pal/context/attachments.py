@@ -13,6 +13,7 @@ from pal.base.files import MAX_FILE_BYTES, MEGABYTE, read_file
 from pal.base.secrets import is_secret_file
 from pal.base.signals import Notice, Notify
 from pal.base.text import decode, split_lines, valid_unicode
+from pal.changes.editable import Editable
 from pal.changes.workspace import Workspace, project_path
 from pal.documents.convert import convert
 from pal.documents.formats import MAX_DOCUMENT_BYTES, OUTDATED, DocumentError, is_document, suffix_of
@@ -46,7 +47,7 @@ def gather(
     attached, unreadable = [], []
     for name, lines in names:
         try:
-            attached.append(_cut(_attach(name, root, workspace, notify, for_editing or bool(lines)), lines))
+            attached.append(_cut(attach(name, root, workspace, notify, for_editing or bool(lines)), lines))
         except DocumentError as error:
             unreadable.append(Attachment(valid_unicode(name), valid_unicode(f"Not attached: {error}")))
             if len(unreadable) == len(names):
@@ -94,7 +95,7 @@ def _cut(whole: Attachment, wanted: range | None) -> Attachment:
     return replace(whole, text="".join(lines[wanted.start - 1 : wanted.stop - 1]), start=wanted.start)
 
 
-def _attach(given: str, root: Path, workspace: Workspace | None, notify: Notify, as_written: bool) -> Attachment:
+def attach(given: str, root: Path, workspace: Workspace | None, notify: Notify, as_written: bool) -> Attachment:
     """`as_written` keeps HTML, CSV and the like as they are, since an edit has to quote them."""
     path = Path(os.path.realpath(root / os.path.expanduser(given)))
     name, inside = path.as_posix(), False
@@ -119,4 +120,5 @@ def _attach(given: str, root: Path, workspace: Workspace | None, notify: Notify,
         for warning in document.warnings:
             notify(Notice(f"{given}: {warning}"))
         return Attachment(name, document.markdown, inside, is_document=True, is_converted=True)
-    return Attachment(name, decode(data, given).text, inside, is_document=is_prose(name) and not as_written)
+    text = Editable(name, decode(data, given)).text
+    return Attachment(name, text, inside, is_document=is_prose(name) and not as_written)

@@ -5,8 +5,9 @@ import re
 from msgspec import Struct
 
 from pal.base.markup import OUTPUT_HANDLE
+from pal.base.masking import Mask
 from pal.base.settings import Context
-from pal.base.text import estimate_tokens, lines_within, split_lines
+from pal.base.text import estimate_tokens, lines_within, split_lines, valid_unicode
 from pal.store.blobs import Blobs
 from pal.store.events import Prefix
 
@@ -21,6 +22,7 @@ class Budgets(Struct, frozen=True):
     tool_output: int
     map: int
     document: int  # A larger one is abridged.
+    loaded: int
 
     @classmethod
     def of(cls, settings: Context, prefix: Prefix) -> "Budgets":
@@ -34,11 +36,13 @@ class Budgets(Struct, frozen=True):
             tool_output=min(settings.tool_output_tokens, window // 4),
             map=0 if prefix.dialect == "whole" else min(settings.map_tokens, window // 20),
             document=min(settings.document_tokens, attachment),
+            loaded=min(settings.loaded_tokens, window // 3),
         )
 
 
-def cap(text: str, tokens: int, blobs: Blobs) -> str:
+def cap(text: str, tokens: int, blobs: Blobs, mask: Mask) -> str:
     """The text if it fits; otherwise its head, the errors in its middle, and its tail."""
+    text = mask.hide(valid_unicode(text))  # Before a secret can be cut in two.
     if estimate_tokens(text) <= tokens:
         return text
     width = min(_LONGEST_LINE, tokens // 4)  # Long lines are folded, so that every part has a line number.

@@ -7,11 +7,14 @@ from msgspec.structs import replace
 
 from pal.base.files import digest
 from pal.base.markup import OUTPUT_HANDLE, block
+from pal.base.masking import Mask
 from pal.base.signals import Notice, Notify
 from pal.base.text import estimate_tokens, split_lines
 from pal.changes.workspace import Workspace
+from pal.context import loaded
 from pal.context.attachments import without_mentions
 from pal.context.cap import Budgets, cap
+from pal.context.notes import notes, unseen_failure
 from pal.context.request import attached_documents, holding, rules_given
 from pal.context.rules import RuleBook, hashes
 from pal.context.tiny import rewrite_prompt
@@ -19,17 +22,7 @@ from pal.index.index import Index
 from pal.index.outline import preview
 from pal.index.pack import Excerpt
 from pal.index.search import Found, Query, search_documents
-from pal.store.events import (
-    Applied,
-    Event,
-    Prefix,
-    Source,
-    Undone,
-    Unstaged,
-    UserMessage,
-    after_latest,
-    latest,
-)
+from pal.store.events import Event, LoadedItem, Prefix, Source, UserMessage, after_latest, latest
 from pal.store.inbox import Attachment, Say
 
 
@@ -46,6 +39,8 @@ class Composer(Struct, frozen=True):
     workspace: Workspace
     index: Index
     notify: Notify
+    mask: Mask
+    loaded: Sequence[LoadedItem]
 
     def compose(self, say: Say, mode: Mode) -> UserMessage:
         words = self._capped("The message", say.text)
@@ -55,34 +50,47 @@ class Composer(Struct, frozen=True):
             each.name: self.workspace.blobs.put(each.text.encode()) for each in say.attachments if self._is_large(each)
         }
         passages = self._passages(say, attached_documents(self.events) | large)
-        found = self._found(say, self.budgets.excerpts - sum(each.tokens for each in passages))
-        held = holding(self.events)
+        update = loaded.update(self.loaded, self.events, self.workspace, self.budgets.loaded, self.notify)
+        current = [item.name for item in self.loaded if loaded.given(self.events).get(item.name)]
+        found = self._found(
+            say, self.budgets.excerpts - sum(each.tokens for each in passages), {*current, *update.whole}
+        )
+        attachments = [each for each in say.attachments if each.name not in update.whole]
+        held = holding(self.events, self.mask)
         # What the model already holds used up its budget all the same, so that no weaker match takes its place.
         excerpts = [each for each in (*passages, *found.excerpts) if not held(each.text)]
         outline = "\n".join(line for line in found.map.split("\n") if not held(line))
         sources = [
-            *(replace(_source(a), place="outline and start" * self._is_large(a)) for a in say.attachments),
+            *(Source(name, 1, lines) for name, lines in update.whole.items()),
+            *(replace(_source(a), place="outline and start" * self._is_large(a)) for a in attachments),
             *(Source(e.path, e.start, e.end, e.place) for e in excerpts),
         ]
         shown = [*(each.name for each in say.attachments if each.in_project), *(each.path for each in found.excerpts)]
-        rules = RuleBook(self.workspace.root, self.notify).news(rules_given(self.events), shown)
+        rules = RuleBook(self.workspace.root, self.notify).news(rules_given(self.events), [*shown, *update.whole])
         parts = [
             *self._mode_line(mode),
-            *(block("note", note) for note in self._notes()),
+            *self._news(),
             *(rule.block for rule in rules),
+            *update.blocks,
             *([block("map", outline)] if outline else []),
             *(excerpt.block for excerpt in excerpts),
-            *map(self._attachment, say.attachments),
+            *map(self._attachment, attachments),
             words,
         ]
-        return UserMessage(say.text, "\n".join(parts), mode.agent, sources, hashes(rules), documents=large)
+        content = "\n".join(parts)
+        return UserMessage(say.text, content, mode.agent, sources, hashes(rules), None, large, update.given, say.errand)
 
     def _for_rewrite(self, say: Say, mode: Mode, words: str) -> UserMessage:
+        """A tiny model is shown one file, so of what is loaded it gets only the notes."""
+        if check := unseen_failure(self.events):
+            output = cap(check.output, self.budgets.excerpts // 2, self.workspace.blobs, self.mask)
+            say = replace(say, attachments=[*say.attachments, Attachment("output", output)])
+        words = "\n".join([words, *(item.text for item in self.loaded if item.kind == "note")])
         source, text = rewrite_prompt(say, words, self.workspace, self.index, self.budgets.excerpts)
         rules = RuleBook(self.workspace.root, self.notify).news(rules_given(self.events), [source.path])
         others = [self._attachment(each) for each in say.attachments if each.name != source.path]
         content = "\n".join([*(rule.block for rule in rules), *others, text])
-        return UserMessage(say.text, content, mode.agent, [source], hashes(rules), rewrite_target=source.path)
+        return UserMessage(say.text, content, mode.agent, [source], hashes(rules), source.path, errand=say.errand)
 
     @property
     def _earlier(self) -> list[str]:
@@ -99,12 +107,14 @@ class Composer(Struct, frozen=True):
         )
         return search_documents(query, texts).excerpts
 
-    def _found(self, say: Say, budget: int) -> Found:
+    def _found(self, say: Say, budget: int, held_whole: set[str]) -> Found:
         if not budget:
             return Found()
         # Piped text, such as a traceback, says where to look. A project file or a document needs no finding.
         text = "\n".join([say.text, *(a.text for a in say.attachments if not (a.in_project or a.is_document))])
-        without = {*(each.name for each in say.attachments), *attached_documents(self.events)}
+        if check := unseen_failure(self.events):
+            text += f"\n{check.output}"
+        without = {*(each.name for each in say.attachments), *attached_documents(self.events), *held_whole}
         query = Query(text, budget, self.budgets.map, self._earlier, without=without)
         return self.index.search(query, self.workspace.staged_texts())
 
@@ -118,15 +128,11 @@ class Composer(Struct, frozen=True):
         elif previous is None or previous.agent != mode.agent:
             yield f"<mode>{mode.instructions}</mode>"
 
-    def _notes(self) -> Iterator[str]:
-        if self.workspace.staged and latest(self.events, UserMessage) is None:
-            yield f"Edits from earlier are still staged in {', '.join(sorted(self.workspace.staged))}."
-        for event in after_latest(self.events, UserMessage):
-            match event:
-                case Applied():
-                    yield "The staged edits were applied."
-                case Unstaged(paths) | Undone(paths) if paths:
-                    yield f"The user undid your latest edits to {', '.join(paths)}."
+    def _news(self) -> Iterator[str]:
+        yield from (block("note", note) for note in notes(self.events, self.workspace.staged))
+        if check := unseen_failure(self.events):
+            output = cap(check.output, self.budgets.tool_output, self.workspace.blobs, self.mask)
+            yield block("output", output, of=check.command, result=check.summary)
 
     def _attachment(self, attachment: Attachment) -> str:
         part = {"lines": f"{attachment.start}-{_source(attachment).end}"} if attachment.start else {}
@@ -136,7 +142,7 @@ class Composer(Struct, frozen=True):
         else:
             text = self._capped(attachment.name, attachment.text)
         shown = block("document" if attachment.is_converted else "file", text, path=attachment.name, **part)
-        return f"({attachment.name} is as attached above.)" if self._is_latest_copy(shown) else shown
+        return f"({attachment.name} is as attached above.)" if self._is_latest_copy(self.mask.hide(shown)) else shown
 
     def _is_latest_copy(self, shown: str) -> bool:
         opening = shown.partition("\n")[0]
@@ -144,10 +150,9 @@ class Composer(Struct, frozen=True):
         return bool(earlier) and shown in earlier[-1]
 
     def _capped(self, name: str, text: str) -> str:
-        capped = cap(text, self.budgets.attachment, self.workspace.blobs)
-        if capped != text:
+        if estimate_tokens(text) > self.budgets.attachment:
             self.notify(Notice(f"{name} is over {self.budgets.attachment:,} tokens: its start and end are sent."))
-        return capped
+        return cap(text, self.budgets.attachment, self.workspace.blobs, self.mask)
 
 
 def _source(attachment: Attachment) -> Source:

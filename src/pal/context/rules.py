@@ -56,7 +56,8 @@ class RuleBook(Struct, frozen=True):
 
     def news(self, given: Mapping[str, str], paths: Iterable[str]) -> list[Rule]:
         """Rules that the model lacks: those that changed or went away, and those that govern these files."""
-        governing = [parent.as_posix() for path in paths for parent in reversed(PurePosixPath(path).parents)]
+        inside = [path for path in paths if not os.path.isabs(path)]
+        governing = [parent.as_posix() for path in inside for parent in reversed(PurePosixPath(path).parents)]
         rules = []
         for folder in dict.fromkeys([*self._outer_folders(), *given, *governing]):
             rule = self._read(folder) or Rule(folder, "", "The earlier rules of this folder no longer apply.")

@@ -17,6 +17,7 @@ class Agent(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     instructions: str
     tools: list[str]  # Listed in the prefix. Agents with the same list share a cache.
     effects: frozenset[Effect]  # Enforced by the gate, whatever is listed.
+    keeps_steps: bool = False  # The numbered list in its answer becomes the plan's steps.
 
 
 def load_agent(name: str) -> Agent:

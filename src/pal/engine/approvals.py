@@ -1,59 +1,68 @@
 """Answering a stored pause, from any process."""
 
-import contextlib
-from collections.abc import AsyncIterator
 from pathlib import Path
 
+from pal.base.config import load_config
 from pal.base.errors import PalError, UsageError
 from pal.base.signals import Notice
 from pal.base.text import shorten, valid_unicode
-from pal.engine import review, views
+from pal.engine import follow_up, review, views
 from pal.engine.agent import load_agent
+from pal.engine.current import PLANS_SEARCHED, current_plan, latest_plan
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
-from pal.engine.run import Run
-from pal.engine.thread import HeldThread, holding, wait_for_lease
-from pal.engine.turns import run_turn
+from pal.engine.thread import wait_for_lease
+from pal.engine.work import Work, working
 from pal.models.model import Model
 from pal.store.events import ApprovalAnswered, ApprovalRequested, RunStarted, latest
 from pal.store.inbox import Answer
 
 
-async def answer(project: Project, approval_id: str | None, *, approved: bool) -> Outcome:
-    """Record the answer and go on. An id works from any folder."""
+async def answer(project: Project, approval_id: str | None, *, approved: bool, always: bool = False) -> Outcome:
+    """Record the answer and go on. An id works from any folder. `always` also takes up the request's offer."""
     thread_id, folder, request = _by_id(project, approval_id) if approval_id else _just_shown(project)
     if folder != project.folder:
         if not folder.is_dir():
             raise PalError(f"Approval {request.id} is for {folder}, which no longer exists.")
-        with Project(folder, project.settings, project.emit) as elsewhere:
-            return await answer(elsewhere, request.id, approved=approved)
-    if request.subject.startswith(views.APPLY_SUBJECT):
-        async with _answered(project, thread_id, request, approved) as (thread, yes):
-            if yes:
-                return review.apply_held(project, thread, project.settings.agent.autonomy, approved=True)
-            project.emit(Notice("Nothing was written."))
-            return Outcome("done", thread=thread.id, staged=review.diffs(project, thread.id, thread.ledger))
+        with Project(folder, load_config(folder).settings, project.emit) as elsewhere:
+            return await answer(elsewhere, request.id, approved=approved, always=always)
+    if always:
+        _allow_always(project, request)
     paused = latest(project.store.threads.history(thread_id, only=[RunStarted]), RunStarted)
-    assert paused is not None, "only a run asks about a call"
-    async with (
-        contextlib.aclosing(Model(paused.model, project.settings)) as model,  # First: it may lack its key.
-        _answered(project, thread_id, request, approved) as (thread, _),
-    ):
-        return await run_turn(Run(project, thread, load_agent(paused.agent), model, paused.autonomy))
-
-
-@contextlib.asynccontextmanager
-async def _answered(
-    project: Project, thread_id: str, request: ApprovalRequested, approved: bool
-) -> AsyncIterator[tuple[HeldThread, bool]]:
-    """Hold the thread with the answer recorded, unless the request lapsed or was answered while we waited."""
+    paused = paused if request.subject.startswith(views.CALL_SUBJECT) else None
+    model = Model(paused.model, project.settings) if paused else None  # First: it may lack its key.
     project.store.inbox.post(thread_id, Answer(request.id, approved))
-    async with holding(project, await wait_for_lease(project, thread_id, follow=True)) as thread:
-        was_pending = request in views.pending_approvals(thread.events)
-        thread.take_answers()
+    lease = await wait_for_lease(project, thread_id, follow=True)
+    async with working(project, lease, request.autonomy, model) as work:
+        was_pending = request in views.pending_approvals(work.thread.events)
+        work.thread.take_answers()
         if not was_pending:
             raise PalError(f"Approval {request.id} was settled by another Pal in the meantime.")
-        yield thread, ApprovalAnswered(request.id, approved=True) in thread.events
+        if paused:
+            return await follow_up.carry_on(work, await work.turn(load_agent(paused.agent)))
+        return await _go_on(work, request)
+
+
+async def _go_on(work: Work, request: ApprovalRequested) -> Outcome:
+    events = work.thread.events
+    if not request.subject.startswith(views.APPLY_SUBJECT):
+        return await follow_up.carry_on(work)
+    if ApprovalAnswered(request.id, approved=True) in events:
+        return await review.apply_staged(work, approved=True, checks=not request.subject.endswith(views.UNCHECKED))
+    if views.repairs_so_far(events):
+        return await follow_up.carry_on(work)
+    work.project.emit(Notice("Nothing was written."))
+    return work.outcome("done")
+
+
+def _allow_always(project: Project, request: ApprovalRequested) -> None:
+    from pal.engine.permissions import allow_isolated
+
+    if not request.always:
+        raise UsageError("Only isolated, offline commands can always be allowed so. `pal permissions` saves a rule.")
+    allow_isolated(project.folder, True)
+    project.reconfigure(load_config(project.folder).settings)
+    project.emit(Notice(f"Pal will always {request.always}. `pal permissions isolated ask` takes that back."))
 
 
 def _pending(project: Project, thread: str) -> list[ApprovalRequested]:
@@ -73,11 +82,10 @@ def _by_id(project: Project, approval_id: str) -> tuple[str, Path, ApprovalReque
 
 def _just_shown(project: Project) -> tuple[str, Path, ApprovalRequested]:
     """Without an id, an answer must not land on a request that the user may not have in mind."""
-    threads = project.store.threads
-    current = threads.recent(project.folder, limit=1)
+    current = (current_plan(project), latest_plan(project))
     waiting = [
         (thread, request)
-        for thread in threads.recent(project.folder, review.PLANS_SEARCHED, having=ApprovalRequested)
+        for thread in project.store.threads.recent(project.folder, PLANS_SEARCHED, having=ApprovalRequested)
         for request in _pending(project, thread)
     ]
     likely = [each for each in waiting if each[0] in current]

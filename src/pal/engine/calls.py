@@ -14,7 +14,7 @@ from pal.context.rules import hashes
 from pal.engine import views
 from pal.engine.gate import ToolStep, Verdict
 from pal.engine.run import Run
-from pal.store.events import Staged, ToolFinished, ToolStarted, UserMessage
+from pal.store.events import Staged, Suggested, ToolFinished, ToolStarted, UserMessage
 from pal.tools.catalog import BoundCall, bind
 from pal.tools.tool import ToolContext, ToolResult
 
@@ -39,7 +39,7 @@ async def settle(run: Run, calls: list[ToolCall]) -> bool:
             await _together(run, reads)
             reads = []
             if verdict.answer == "ask":
-                run.thread.request_approval(views.call_subject(call.id), bound.in_full, verdict.reason)
+                run.thread.request_approval(views.call_subject(call.id), bound.in_full, verdict, run.rights.level)
                 return False
             await _execute(run, call, bound)
     await _together(run, reads)
@@ -49,13 +49,15 @@ async def settle(run: Run, calls: list[ToolCall]) -> bool:
 def _judge(run: Run, call: ToolCall, bound: BoundCall) -> Verdict:
     events = run.thread.conversation
     answer = views.answer_for(events, call)
-    if answer is False:
+    if answer and not answer.approved:
         earlier = " It was cut off by a crash, and its outcome is unknown." if views.was_started(events, call) else ""
         return Verdict("deny", f"The user said no. Do not try it again.{earlier}")
     messages = [event for event in events if isinstance(event, UserMessage)]
-    user_words = "\n".join(part for message in messages for part in (message.text, *(s.path for s in message.sources)))
-    step = ToolStep(run.agent, run.autonomy, bound, _context(run), user_words, views.was_started(events, call))
-    return run.project.gate.decide(step, approved=bool(answer))
+    user_words = "\n".join(
+        part for message in messages for part in (message.text, *(s.path for s in message.sources), *message.loaded)
+    )
+    step = ToolStep(run.agent, run.rights, bound, _context(run), user_words, views.was_started(events, call))
+    return run.project.gate.decide(step).given(answer)
 
 
 def _context(run: Run) -> ToolContext:
@@ -67,9 +69,11 @@ def _context(run: Run) -> ToolContext:
         project.settings,
         run.budgets.tool_output,
         request,
-        holding(events),
+        holding(events, project.mask),
         run.agent.effects,
         attached_documents(events),
+        project.mask,
+        lambda: project.runner,
     )
 
 
@@ -96,14 +100,16 @@ async def _execute(run: Run, call: ToolCall, bound: BoundCall) -> None:
     output = "\n".join([_capped(run, result.text), *(rule.block for rule in rules)])
     finished = ToolFinished(call.id, output, result.summary, ends_turn=result.ends_turn, rules=hashes(rules))
     # In one transaction: after a crash an edit is either staged and answered, or neither.
-    thread.record(*([Staged(list(result.changes))] if result.changes else []), finished)
+    staged = [Staged(list(result.changes))] if result.changes else []
+    thread.record(*staged, *([Suggested(list(result.checks))] if result.checks else []), finished)
 
 
 def _failure(run: Run, call: ToolCall, title: str, problem: str) -> ToolFinished:
     """`title` is for calls that never started, and so have not been shown."""
+    problem = run.project.mask.hide(problem)
     summary = shorten(valid_unicode(f"{title}: {problem}" if title else problem).partition("\n")[0], _SUMMARY_WIDTH)
     return ToolFinished(call.id, _capped(run, f"Error: {problem}"), summary, failed=True)
 
 
 def _capped(run: Run, text: str) -> str:
-    return cap(valid_unicode(text), run.budgets.tool_output, run.thread.blobs)
+    return cap(text, run.budgets.tool_output, run.thread.blobs, run.project.mask)

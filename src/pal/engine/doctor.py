@@ -52,6 +52,13 @@ async def _git(project: Project) -> tuple[Health, str]:
     return "warn", "Not found. Install it for faster scans, and to merge your edits with staged ones."
 
 
+async def _commands(project: Project) -> tuple[Health, str]:
+    limits = f"resource limits: {project.runner.kind_of_limits}"
+    if why := project.runner.why_not_isolated:
+        return "warn", f"Not isolated, because {why}. They do not see staged edits; {limits}"
+    return "ok", f"isolated with bubblewrap; {limits}"
+
+
 async def _index(project: Project) -> tuple[Health, str]:
     loaded = sum(language.query.pattern_count > 0 for language in LANGUAGES)
     state = "built" if project.index.is_built else "not built yet (`pal index`, or the first question, does it)"
@@ -83,6 +90,7 @@ CHECKS: dict[str, Callable[[Project], Awaitable[tuple[Health, str]]]] = {
     "home": _home,
     "store": _store,
     "git": _git,
+    "commands": _commands,
     "index": _index,
     "rules": _rules,
     "model": _model,

@@ -5,10 +5,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pal.base.autonomy import Rights
 from pal.base.errors import PalError
 from pal.base.messages import Dialect
-from pal.base.settings import Autonomy
+from pal.base.settings import Commands
 from pal.engine.agent import Agent
+from pal.engine.views import Answered
+from pal.sandbox.command import Command
 from pal.tools.catalog import BoundCall
 from pal.tools.tool import ToolContext
 
@@ -21,7 +24,7 @@ class ModelStep(Struct, frozen=True):
 
 class ToolStep(Struct, frozen=True):
     agent: Agent
-    autonomy: Autonomy
+    rights: Rights
     call: BoundCall
     context: ToolContext
     user_words: str  # All that the user typed or attached by name in this conversation.
@@ -29,15 +32,41 @@ class ToolStep(Struct, frozen=True):
 
 
 class ApplyStep(Struct, frozen=True):
-    autonomy: Autonomy
+    rights: Rights
+    broken: list[str] = []  # Files with a syntax error.
 
 
-Step = ModelStep | ToolStep | ApplyStep
+class CommandStep(Struct, frozen=True):
+    rights: Rights
+    command: Command  # As placed.
+    rules: Commands
+    why_not_isolated: str
+    started_before: bool = False
+
+
+class NextStep(Struct, frozen=True):
+    """Going on to the plan's next numbered step."""
+
+    rights: Rights
+
+
+class PutBackStep(Struct, frozen=True):
+    """Taking back the fixes of a debug session that did not succeed."""
+
+
+Step = ModelStep | ToolStep | ApplyStep | CommandStep | NextStep | PutBackStep
 
 
 class Verdict(Struct, frozen=True):
     answer: Literal["allow", "ask", "deny"]
     reason: str = ""
+    always: str = ""  # What the user may allow for good, so as not to be asked this again.
+
+    def given(self, answered: Answered | None) -> "Verdict":
+        """A yes counts only for the reason that was shown: a command that lost its isolation since asks again."""
+        if answered and not answered.approved:
+            return Verdict("deny", "The user said no.")
+        return ALLOW if answered and self.answer == "ask" and answered.request.reason == self.reason else self
 
 
 ALLOW = Verdict("allow")
@@ -64,5 +93,7 @@ class Gate:
             verdicts += [verdict] if verdict else []
         if not verdicts:
             return Verdict("deny", "No rule allows this.")
-        reasons = [verdict.reason for verdict in verdicts if verdict.answer == "ask"]
-        return Verdict("ask", " ".join(reasons)) if reasons and not approved else ALLOW
+        asks = [verdict for verdict in verdicts if verdict.answer == "ask"]
+        if approved or not asks:
+            return ALLOW
+        return asks[0] if len(asks) == 1 else Verdict("ask", " ".join(ask.reason for ask in asks))

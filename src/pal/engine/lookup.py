@@ -1,8 +1,10 @@
 """Actions on the index. They need no model, and see the folder's staged edits."""
 
+from msgspec.structs import replace
+
 from pal.engine import views
+from pal.engine.current import staged_workspace
 from pal.engine.project import Project
-from pal.engine.review import staged_workspace
 from pal.index.graph import Related, Relation, related
 from pal.index.project_map import map_of
 from pal.index.search import Found, Query
@@ -16,7 +18,8 @@ def context(project: Project, text: str, budget: int | None = None, *, follow_up
     events = views.conversation(threads.history(recent[0])) if recent else []
     earlier = [event.text for event in events if isinstance(event, UserMessage)]
     query = Query(text, settings.budget if budget is None else budget, settings.map_tokens, earlier)
-    return project.index.search(query, staged_workspace(project).staged_texts())
+    found = project.index.search(query, staged_workspace(project).staged_texts())
+    return replace(found, excerpts=[replace(each, text=project.mask.hide(each.text)) for each in found.excerpts])
 
 
 def project_map(project: Project, folder: str, budget: int) -> str:

@@ -12,23 +12,23 @@ from pal.context.request import build_request, rules_given
 from pal.engine import views
 from pal.engine.calls import settle
 from pal.engine.gate import ModelStep
+from pal.engine.reminders import reminder
 from pal.engine.run import Run
-from pal.engine.thread import POLL_SECONDS
+from pal.engine.wrap_up import products
 from pal.models.wire import NoToolCallingError
 from pal.store.events import ModelCalled, ModelReplied, RunEnded, RunStarted, RunStatus
-from pal.store.inbox import Cancel, Say
+from pal.store.inbox import Say
 
 
 async def drive(run: Run, say: Say | None) -> RunStatus:
     """Advance until the turn is done, paused, cancelled or failed, and record which."""
     thread = run.thread
-    stale_cancels = [item_id for item_id, item in thread.inbox().items() if isinstance(item, Cancel)]
     # The message is stored before any slow work, such as a first index, so that a kill cannot lose it.
-    thread.record(RunStarted(run.agent.name, run.model.name, run.autonomy), taking=stale_cancels, posting=say)
-    work = asyncio.create_task(_advance(run))
-    watcher = asyncio.create_task(_cancel_on_request(run, work))
+    thread.record(
+        RunStarted(run.agent.name, run.model.name, run.rights.level), taking=thread.cancellations(), posting=say
+    )
     try:
-        status = await work
+        status = await thread.until_cancelled(_advance(run))
     except asyncio.CancelledError:
         run.project.index.stop()
         thread.record(*views.closing_results(thread.events, "the user interrupted."), RunEnded("interrupted"))
@@ -39,9 +39,7 @@ async def drive(run: Run, say: Say | None) -> RunStatus:
         with contextlib.suppress(PalError):  # The store itself may be what failed.
             thread.record(RunEnded("failed", valid_unicode(explain(error))))
         raise
-    finally:
-        watcher.cancel()
-    thread.record(RunEnded(status))
+    thread.record(*(products(run) if status == "done" else ()), RunEnded(status))
     return status
 
 
@@ -56,6 +54,8 @@ async def _advance(run: Run) -> RunStatus:
         if calls := views.open_calls(thread.conversation):
             if not await settle(run, calls):
                 return "paused"
+        elif reminded := reminder(thread, is_free=views.awaits_reply(thread.conversation)):
+            thread.record(reminded)
         elif views.awaits_reply(thread.conversation):
             await _call_model(run)
         else:
@@ -81,9 +81,3 @@ async def _call_model(run: Run) -> None:
         project.emit(Notice("The reply was cut off at the model's output limit."))
     if not reply.calls and views.awaits_reply(thread.conversation):
         raise PalError(f"{run.model.name} sent an empty reply. `pal ask --continue` asks again.")
-
-
-async def _cancel_on_request(run: Run, work: asyncio.Task[RunStatus]) -> None:
-    while not any(isinstance(item, Cancel) for item in run.thread.inbox().values()):  # noqa: ASYNC110 (another process posts it)
-        await asyncio.sleep(POLL_SECONDS * 2)
-    work.cancel()

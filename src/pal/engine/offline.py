@@ -3,9 +3,9 @@
 import asyncio
 
 from pal.base.signals import Notice, TextDelta
+from pal.engine.current import staged_workspace
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
-from pal.engine.review import staged_workspace
 from pal.index.search import Query, search_documents
 from pal.models.choice import how_to_connect
 from pal.store.inbox import Say

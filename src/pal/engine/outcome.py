@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from pal.base.messages import Usage
 from pal.changes.diff import FileDiff
-from pal.store.events import ApprovalRequested, RunStatus
+from pal.store.events import ApprovalRequested, CheckEnded, RunStatus
 
 
 class Outcome(Struct, frozen=True, tag="result"):
@@ -17,3 +17,5 @@ class Outcome(Struct, frozen=True, tag="result"):
     applied: list[str] = []
     approval: ApprovalRequested | None = None
     error: str | None = None
+    checks: list[CheckEnded] = []
+    commits: list[str] = []

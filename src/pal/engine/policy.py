@@ -1,8 +1,20 @@
 """The gate's built-in rules."""
 
+from pal.base.autonomy import Rights
 from pal.base.secrets import is_secret_file
-from pal.base.text import plural
-from pal.engine.gate import ALLOW, ApplyStep, ModelStep, Rule, Step, ToolStep, Verdict
+from pal.base.text import listed, plural
+from pal.engine.gate import (
+    ALLOW,
+    ApplyStep,
+    CommandStep,
+    ModelStep,
+    NextStep,
+    PutBackStep,
+    Rule,
+    Step,
+    ToolStep,
+    Verdict,
+)
 
 _TINY_MODEL_TRIES = 3
 
@@ -33,27 +45,61 @@ def only_project_files(step: Step) -> Verdict | None:
         return None
     workspace, index = step.context.workspace, step.context.index
     for given in step.call.tool.paths(step.call.args):
-        path = workspace.resolve(given)
+        extra = workspace.extra_folder_of(given)
+        if extra and step.call.tool.effect != "read":
+            return Verdict("deny", f"{given} is in an added folder, which can be read but not changed.")
+        path = workspace.locate(given)
         if is_secret_file(path):
             return Verdict("deny", f"{given} looks like a file of secrets, which Pal neither reads nor edits.")
-        on_disk = path not in workspace.staged and (workspace.root / path).is_file()
-        if on_disk and path not in step.user_words and index.ignores(path):
+        if path in workspace.staged or path in step.user_words or not (workspace.root / path).is_file():
+            continue
+        if index.of(extra).ignores(path.removeprefix(f"{extra.as_posix()}/")) if extra else index.ignores(path):
             return Verdict("deny", f"{given} is ignored by the project. It is used only if the user names it.")
     return None
 
 
 def autonomy(step: Step) -> Verdict | None:
-    if isinstance(step, ApplyStep):
-        return ALLOW if step.autonomy == "full" else Verdict("ask", "This writes to your files.")
-    if not isinstance(step, ToolStep) or step.call.tool.effect != "execute" or step.autonomy == "full":
+    match step:
+        case ApplyStep(broken=[_, *_] as broken):
+            return Verdict("ask", f"This writes to your files, with a syntax error in {listed(broken)}.")
+        case ApplyStep(rights):
+            return ALLOW if rights.auto_apply else Verdict("ask", "This writes to your files.")
+        case NextStep(rights):
+            return ALLOW if rights.auto_continue else Verdict("ask", "Auto-continue is off.")
+        case PutBackStep():
+            return Verdict("ask", "The command still fails.")
+    return None
+
+
+def commands(step: Step) -> Verdict | None:
+    if isinstance(step, CommandStep):
+        return _commands_are_off(step.rights) or _judged(step)
+    if not isinstance(step, ToolStep) or step.call.tool.effect != "execute":
         return None
-    if step.autonomy in ("none", "basic"):
-        return Verdict("deny", f"Commands are off at autonomy {step.autonomy}. Tell the user what to run instead.")
-    return Verdict("ask", "Commands are not isolated: it would run in your folder, with your rights.")
+    if verdict := _commands_are_off(step.rights):
+        return verdict
+    if step.call.tool.command is None:
+        return ALLOW if step.rights.auto_exec else Verdict("ask", "It is not isolated, and acts with your rights.")
+    runner = step.context.runner()
+    command = runner.placed(step.call.tool.command(step.call.args))
+    verdict = _judged(CommandStep(step.rights, command, runner.settings, runner.why_not_isolated))
+    return ALLOW if verdict.answer == "ask" and runner.must_wait(command, step.context.workspace) else verdict
+
+
+def _commands_are_off(rights: Rights) -> Verdict | None:
+    why = f"Commands are off at autonomy {rights.level} (can_exec). Tell the user what to run instead."
+    return None if rights.can_exec else Verdict("deny", why)
+
+
+def _judged(step: CommandStep) -> Verdict:
+    from pal.engine.command_policy import judge  # Most turns run no command, and skip its imports.
+
+    return judge(step)
 
 
 def no_blind_repeats(step: Step) -> Verdict | None:
-    if isinstance(step, ToolStep) and step.started_before and not step.call.tool.repeatable:
+    is_risky = isinstance(step, ToolStep) and step.started_before and not step.call.tool.repeatable
+    if is_risky or (isinstance(step, CommandStep) and step.started_before and step.command.real_folder):
         return Verdict("ask", "Pal was killed during this step, so it may already have run.")
     return None
 
@@ -64,4 +110,5 @@ BUILT_IN_RULES: tuple[Rule, ...] = (
     only_project_files,
     no_blind_repeats,
     autonomy,
+    commands,
 )

@@ -5,10 +5,13 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import asdict
 
+from pal.base.git import repository_root
+from pal.base.masking import Mask
+from pal.base.secrets import secret_files_in
 from pal.base.settings import Settings
 from pal.base.signals import Overview, Signal
 from pal.engine.gate import Gate
@@ -17,6 +20,9 @@ from pal.index.index import Index
 from pal.insight.test_commands import detect_test_command
 from pal.store.events import Entry
 from pal.store.store import Store, open_store
+
+if TYPE_CHECKING:
+    from pal.changes.runner import Runner
 
 # Gets each event once it is stored, and each signal. It may be called from a worker thread.
 Listener = Callable[[Entry | Signal], None]
@@ -34,6 +40,20 @@ class Project:
     def store(self) -> Store:
         return open_store()
 
+    @cached_property
+    def mask(self) -> Mask:
+        folders = {self.folder, repository_root(self.folder) or self.folder}
+        return Mask(file for folder in folders for file in secret_files_in(folder))
+
+    @cached_property
+    def runner(self) -> "Runner":
+        from pal.changes.runner import Runner  # Most turns run no command, and skip its imports.
+
+        return Runner(self.index, self.settings.commands, self.mask)
+
+    def reconfigure(self, settings: Settings) -> None:
+        self.settings, self.runner.settings = settings, settings.commands
+
     def overview(self, model: str | None) -> Overview:
         """It takes the index as it stands, and so never waits for it."""
         test_command = detect_test_command(self.folder, self.index.last_files())
@@ -46,5 +66,7 @@ class Project:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         self.index.stop()
+        if "runner" in vars(self):
+            self.runner.close()
         if "store" in vars(self):
             self.store.close()

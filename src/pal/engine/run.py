@@ -4,10 +4,11 @@ import asyncio
 
 from msgspec import Struct
 
+from pal.base.autonomy import Rights
 from pal.base.errors import UsageError
-from pal.base.settings import Autonomy
 from pal.context.cap import Budgets
 from pal.context.compose import Composer, Mode
+from pal.context.loaded import loaded_items
 from pal.context.prefix import build_prefix
 from pal.context.rules import RuleBook
 from pal.engine import views
@@ -26,7 +27,7 @@ class Run(Struct, frozen=True):
     thread: HeldThread
     agent: Agent
     model: Model
-    autonomy: Autonomy
+    rights: Rights
 
     @property
     def prefix(self) -> Prefix:
@@ -58,7 +59,14 @@ class Run(Struct, frozen=True):
         """A new message supersedes whatever calls were still open."""
         thread, project = self.thread, self.project
         composer = Composer(
-            thread.conversation, self.prefix, self.budgets, thread.workspace, project.index, project.emit
+            thread.conversation,
+            self.prefix,
+            self.budgets,
+            thread.workspace,
+            project.index,
+            project.emit,
+            project.mask,
+            list(loaded_items(thread.events).values()),
         )
         mode = Mode(self.agent.name, self.agent.instructions, stages="stage" in self.agent.effects)
         try:

@@ -3,31 +3,59 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import Coroutine, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from pal.base.errors import PalError
+from pal.base.masking import Mask
+from pal.base.settings import Autonomy
 from pal.base.signals import Notice
-from pal.changes.apply import Disk
+from pal.changes.disk import Disk
+from pal.changes.journal import JOURNAL_EVENTS, Journal
 from pal.changes.ledger import Ledger
 from pal.changes.workspace import Workspace
+from pal.context.loaded import extra_folders
 from pal.engine import views
+from pal.engine.gate import Verdict
 from pal.engine.project import Project
-from pal.store.events import ApprovalAnswered, ApprovalRequested, Event
-from pal.store.inbox import Answer, Item
+from pal.store.events import (
+    ApprovalAnswered,
+    ApprovalRequested,
+    CheckEnded,
+    Event,
+    Loaded,
+    Prefix,
+    Reminded,
+    ToolFinished,
+    UserMessage,
+)
+from pal.store.inbox import Answer, Cancel, Item
 from pal.store.leases import LEASE_SECONDS, Lease
 
 POLL_SECONDS = 0.1
+T = TypeVar("T")
+# Every text that a request is made from, but for the model's own.
+_FOR_THE_MODEL: dict[type[Event], tuple[str, ...]] = {
+    Prefix: ("system",),
+    UserMessage: ("text", "content"),
+    Reminded: ("text",),
+    ToolFinished: ("output", "summary"),
+    CheckEnded: ("output",),
+}
 
 
 class HeldThread:
     def __init__(self, project: Project, lease: Lease) -> None:
         self.id = lease.thread
-        self.events = project.store.threads.history(self.id)
-        self.ledger = Ledger.of(self.events)
+        self.lease = lease
         self.blobs = project.store.blobs(self.id)
         self.disk = Disk(project.folder, self.blobs, self.record)
+        self.journal = Journal.of(project.store.threads.since(self.id, 0, JOURNAL_EVENTS))
+        self.recorded: list[Event] = []  # By this holder.
         self._project = project
-        self._lease = lease
+        self._read_branch()
 
     @property
     def conversation(self) -> Sequence[Event]:
@@ -35,35 +63,48 @@ class HeldThread:
 
     @property
     def workspace(self) -> Workspace:
-        return Workspace(self._project.folder, self.ledger.staged, self.blobs)
+        return Workspace(self._project.folder, self.ledger.staged, self.blobs, extra_folders(self.events))
 
     def inbox(self) -> dict[str, Item]:
         return self._project.store.inbox.waiting(self.id)
 
-    def record(self, *events: Event, taking: Iterable[str] = (), posting: Item | None = None) -> None:
-        """Store events together with their effect on the inbox, all or none. Only then is anyone told."""
+    def record(
+        self,
+        *events: Event,
+        taking: Iterable[str] = (),
+        posting: Item | None = None,
+        below: tuple[str, int] | None = None,
+    ) -> None:
+        """Store events together with their effect on the inbox, all or none. Only then is anyone told.
+
+        `below` first points a head at an event, and makes it the current one.
+        """
         store = self._project.store
+        events = tuple(_masked(event, self._project.mask) for event in events)
         with store.db.transaction():
-            entries = store.threads.append(self._lease, events)
+            if below:
+                store.threads.move_head(self.lease, *below)
+            entries = store.threads.append(self.lease, events)
             for item_id in taking:
                 store.inbox.take(self.id, item_id)
             if posting:
                 store.inbox.post(self.id, posting)
+        self.recorded += events
         self.events += events
-        for event in events:
-            self.ledger.add(event)
+        for entry in entries:
+            self.ledger.add(entry.event)
+            self.journal.add(entry)
+        if below:
+            self._read_branch()
         for entry in entries:
             self._project.emit(entry)
 
-    def request_approval(self, subject: str, action: str, reason: str) -> ApprovalRequested:
+    def request_approval(self, subject: str, action: str, verdict: Verdict, autonomy: Autonomy) -> None:
         """Asking again about the same thing keeps its id."""
-        for pending in views.pending_approvals(self.events):
-            if pending.subject == subject:
-                return pending
-        approval_id = f"{self.id[:8]}-{self._project.store.threads.last_seq(self.id) + 1}"
-        request = ApprovalRequested(approval_id, subject, action, reason)
-        self.record(request)
-        return request
+        if (subject, verdict.reason) not in [(p.subject, p.reason) for p in views.pending_approvals(self.events)]:
+            approval_id = f"{self.id[:8]}-{self._project.store.threads.last_seq(self.id) + 1}"
+            self.record(ApprovalRequested(approval_id, subject, action, verdict.reason, autonomy, verdict.always))
+        self.awaited = subject
 
     def take_answers(self) -> None:
         """Where two people answered one request, a no wins."""
@@ -75,6 +116,35 @@ class HeldThread:
                 if (votes := [answer.approved for answer in answers.values() if answer.approval == pending.id])
             ]
             self.record(*given, taking=answers)
+
+    def cancellations(self) -> list[str]:
+        return [item_id for item_id, item in self.inbox().items() if isinstance(item, Cancel)]
+
+    async def until_cancelled(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Raises CancelledError when any process asks for that."""
+        work = asyncio.create_task(coroutine)
+
+        async def watch() -> None:
+            while not self.cancellations():  # noqa: ASYNC110 (another process posts it)
+                await asyncio.sleep(POLL_SECONDS * 2)
+            work.cancel()
+
+        watcher = asyncio.create_task(watch())
+        try:
+            return await work
+        finally:
+            watcher.cancel()
+
+    def _read_branch(self) -> None:
+        self.events = self._project.store.threads.history(self.id)
+        self.ledger = Ledger.of(self.events)
+        self.awaited = ""  # The subject of the approval that the work paused for.
+
+
+def _masked(event: Event, mask: Mask) -> Event:
+    if isinstance(event, Loaded):
+        return Loaded([replace(item, text=mask.hide(item.text)) for item in event.items])
+    return replace(event, **{name: mask.hide(getattr(event, name)) for name in _FOR_THE_MODEL.get(type(event), ())})
 
 
 async def wait_for_lease(project: Project, thread: str, *, follow: bool = False) -> Lease:
@@ -93,9 +163,9 @@ async def wait_for_lease(project: Project, thread: str, *, follow: bool = False)
     return lease
 
 
-@contextlib.asynccontextmanager
-async def holding(project: Project, lease: Lease) -> AsyncIterator[HeldThread]:
-    """Keeps the lease alive, and first rolls back any apply or undo that a crash cut short."""
+@contextlib.contextmanager
+def holding(project: Project, lease: Lease) -> Iterator[HeldThread]:
+    """Keeps the lease alive, and first rolls back any write to the project that a crash cut short."""
     leases, done = project.store.leases, threading.Event()
 
     def keep_alive() -> None:  # In a thread, so that no long step can starve it.
@@ -107,12 +177,23 @@ async def holding(project: Project, lease: Lease) -> AsyncIterator[HeldThread]:
     keeper.start()
     try:
         thread = HeldThread(project, lease)
-        if interrupted := thread.ledger.unfinished_write:
+        if interrupted := thread.journal.unfinished:
             thread.disk.roll_back(interrupted)
-            project.emit(Notice("An apply or undo was cut short earlier. Its files were put back as they were."))
+            project.emit(
+                Notice("An apply, undo or rewind was cut short earlier. Its files were put back as they were.")
+            )
         yield thread
     finally:
         done.set()
         keeper.join()
         with contextlib.suppress(PalError):  # It lapses anyway, and must not hide the error that got us here.
             leases.release(lease)
+
+
+def recover(project: Project) -> None:
+    """Every start does this, so that nobody reads or builds on half of a write."""
+    store = project.store
+    for thread in store.threads.in_mid_write(project.folder):
+        if lease := store.leases.acquire(thread):
+            with holding(project, lease):
+                pass

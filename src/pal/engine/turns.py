@@ -1,128 +1,152 @@
-"""Actions on a conversation: say something, go on, or stop it."""
+"""Actions on a conversation: say something, build planned steps, debug a command, or stop."""
 
-import contextlib
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pal.base.errors import UsageError
 from pal.base.messages import Usage
-from pal.base.settings import Autonomy
+from pal.base.settings import Autonomy, Settings
 from pal.base.signals import Notice, TextDelta
 from pal.base.text import plural, valid_unicode
 from pal.changes.ledger import Ledger
 from pal.changes.workspace import Workspace
 from pal.context.attachments import gather, piped
-from pal.engine import review, views
+from pal.engine import follow_up, steps, views
 from pal.engine.agent import load_agent
-from pal.engine.loop import drive
+from pal.engine.current import current_plan, existing, lasting_plan, latest_plan, ledger_of
 from pal.engine.offline import answer_without_model
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
-from pal.engine.run import Run
 from pal.engine.thread import HeldThread, holding, wait_for_lease
+from pal.engine.work import working
 from pal.models.choice import default_model, how_to_connect, named_model
 from pal.models.model import Model
-from pal.store.events import (
-    Cleared,
-    ModelReplied,
-    RunEnded,
-    RunStarted,
-    UserMessage,
-    after_latest,
-    before_latest,
-    latest,
-)
+from pal.sandbox.command import Command
+from pal.store import events as stored
+from pal.store.events import Cleared, Concluded, ModelReplied, RunEnded, RunStarted, latest
 from pal.store.inbox import Attachment, Cancel, Say
 from pal.store.leases import Lease
 
+_SPOKEN = (stored.Prefix, stored.UserMessage, stored.Reminded, ModelReplied, stored.ToolFinished)
 
-class Turn(Struct, frozen=True):
+
+class Choices(Struct, frozen=True):
     """What is left out is taken from the conversation that goes on, or else from the settings."""
 
+    provider: str | None = None
+    model: str | None = None
+    autonomy: Autonomy | None = None
+
+
+class Turn(Struct, frozen=True):
     message: str = ""
     files: Sequence[str] = ()
     stdin: bytes = b""
     agent: str | None = None
-    provider: str | None = None
-    model: str | None = None
-    autonomy: Autonomy | None = None
+    choices: Choices = Choices()
     resume: bool = False
 
 
 async def ask(project: Project, turn: Turn) -> Outcome:
-    """A fresh conversation gets a new plan, unless edits are staged: then it joins theirs, so none is stranded."""
     store, settings = project.store, project.settings
-    thread_id = _current_plan(project) if turn.resume else (review.plan_with_edits(project) or [None])[0]
-    events = store.threads.history(thread_id) if thread_id else []
-    workspace = Workspace(project.folder, Ledger.of(events).staged, store.blobs(thread_id)) if thread_id else None
+    plan = existing(latest_plan(project)) if turn.resume else lasting_plan(project)
+    events = store.threads.history(plan) if plan else []
+    workspace = Workspace(project.folder, Ledger.of(events).staged, store.blobs(plan)) if plan else None
     say = _message(turn, project, workspace)
 
     previous = latest(events, RunStarted) if turn.resume else None
-    waiting = bool(thread_id and any(isinstance(item, Say) for item in store.inbox.waiting(thread_id).values()))
+    waiting = bool(plan and any(isinstance(item, Say) for item in store.inbox.waiting(plan).values()))
     # A new message never inherits Build or full autonomy: what it may do is what its own flags say.
     cut_short = previous if say is None and (waiting or views.is_unfinished(views.conversation(events))) else None
+    if say is None and previous is None:
+        raise UsageError('This plan has no conversation yet. Give a message, as in: pal ask "where is login?"')
     agent = load_agent(turn.agent or (cut_short.agent if cut_short else "ask"))
-    autonomy = turn.autonomy or (cut_short.autonomy if cut_short else settings.agent.autonomy)
-    name = await named_model(turn.provider, turn.model, settings)
-    name = name or (previous.model if previous else await default_model(settings))
-    if name is None:
-        if agent.name != "ask" or say is None:
-            raise UsageError(f"{agent.name.title()} needs a model: {how_to_connect(settings)}")
+    autonomy = turn.choices.autonomy or (cut_short.autonomy if cut_short else None)
+    name = await _model_name(turn.choices, previous, settings)
+    if name is None and agent.name == "ask" and say:
         return await answer_without_model(project, say)
 
-    async with contextlib.aclosing(Model(name, settings)) as model:
-        lease = await wait_for_lease(project, thread_id) if turn.resume and thread_id else _lease(project, thread_id)
-        async with holding(project, lease) as thread:
-            if thread.events and not turn.resume:
-                _start_afresh(project, thread)
-            return await run_turn(Run(project, thread, agent, model, autonomy), say)
+    model = _model(name, agent.name.title(), settings)
+    lease = await wait_for_lease(project, plan) if plan and say is None else _lease(project, plan, turn.resume)
+    async with working(project, lease, autonomy, model) as work:
+        if work.thread.events and not turn.resume:
+            _start_afresh(project, work.thread)
+        status = await work.turn(agent, say)
+        last = latest(stored.after_latest(work.thread.conversation, stored.UserMessage), ModelReplied)
+        if status == "done" and last and not latest(work.thread.recorded, ModelReplied):
+            project.emit(Notice("That turn was already finished. Its answer was:"))
+            project.emit(TextDelta(last.reply.text))
+        return await follow_up.carry_on(work, status)
 
 
-async def run_turn(run: Run, say: Say | None = None) -> Outcome:
-    project, thread = run.project, run.thread
-    start = len(thread.events)
-    status = await drive(run, say)
-    replies = [event for event in thread.events[start:] if isinstance(event, ModelReplied)]
-    last = latest(after_latest(thread.conversation, UserMessage), ModelReplied)
-    if status == "done" and not replies and last:
-        project.emit(Notice("That turn was already finished. Its answer was:"))
-        project.emit(TextDelta(last.reply.text))
-    applied = []
-    if status == "done" and run.autonomy == "full" and "stage" in run.agent.effects:
-        if Ledger.of(before_latest(thread.events, UserMessage)).staged:
-            project.emit(Notice("Edits from an earlier turn were never approved, so nothing was applied."))
-        else:
-            applied = review.apply_held(project, thread, run.autonomy, approved=False).applied
-    return Outcome(
-        status,
-        answer=last.reply.text if last and status == "done" else "",
-        usage=sum((event.usage for event in replies), Usage()),
-        model=run.model.name,
-        thread=thread.id,
-        staged=review.diffs(project, thread.id, thread.ledger),
-        applied=applied,
-        approval=views.pending_approvals(thread.events)[-1] if status == "paused" else None,
-    )
+async def build_steps(project: Project, choices: Choices, *, number: int | None, every: bool) -> Outcome:
+    """The next step of the current plan, a given one, or all that are left."""
+    plan = existing(current_plan(project))
+    previous = latest(project.store.threads.history(plan, only=[RunStarted]), RunStarted)
+    _step_to_build(project.store.threads.history(plan, only=steps.STEP_EVENTS), number)
+    model = await chosen_model(choices, previous, project.settings, "Build")
+    async with working(project, await wait_for_lease(project, plan), choices.autonomy, model) as work:
+        step = _step_to_build(work.thread.events, number)
+        return await follow_up.carry_on(work, await steps.build(work, step, goes_on=every))
+
+
+async def debug(project: Project, command: str, choices: Choices, tries: int) -> Outcome:
+    command = project.runner.placed(Command(valid_unicode(command), real_folder=True)).text
+    plan = lasting_plan(project)
+    if plan and ledger_of(project, plan).staged:
+        raise UsageError("Edits are staged, and fixes would mix with them. Apply or reject them, or `pal plans new`.")
+    model = await chosen_model(choices, None, project.settings, "Debugging")
+    async with working(project, _lease(project, plan, copies=False), choices.autonomy, model) as work:
+        if work.thread.events:
+            _start_afresh(project, work.thread)
+        work.thread.record(stored.DebugStarted(command, tries, model.name))
+        return await follow_up.carry_on(work)
 
 
 async def cancel(project: Project) -> bool:
-    """Stop the folder's latest run, in whichever process it is. False if it had already ended."""
-    if not project.store.threads.recent(project.folder, limit=1, having=RunStarted):
+    """Stop the folder's running or paused work, in whichever process it is. False if there was none."""
+    store = project.store
+    recent = store.threads.recent(project.folder, limit=5)
+    if not recent:
         return False
-    thread_id = _current_plan(project)
-    seen = project.store.threads.last_seq(thread_id)
-    project.store.inbox.post(thread_id, Cancel())
-    async with holding(project, await wait_for_lease(project, thread_id, follow=True)) as thread:
-        closing = views.closing_results(thread.events, "the user cancelled.")
-        thread.record(*closing, *([RunEnded("interrupted")] if closing else []), taking=thread.inbox())
-    return RunEnded("interrupted") in [entry.event for entry in project.store.threads.since(thread_id, seen)]
+    plan = next(filter(store.leases.is_held, recent), None)
+    was_running, plan = plan is not None, plan or recent[0]
+    store.inbox.post(plan, Cancel())
+    with holding(project, await wait_for_lease(project, plan, follow=True)) as thread:
+        closing: list[stored.Event] = [*views.closing_results(thread.events, "the user cancelled.")]
+        closing += [RunEnded("interrupted")] if closing else []
+        if follow_up.due(thread.events):
+            closing.append(Concluded(False, "Cancelled before it was finished. What was applied stays."))
+        thread.record(*closing, taking=thread.inbox())
+    return was_running or bool(closing)
 
 
-def _current_plan(project: Project) -> str:
-    if threads := project.store.threads.recent(project.folder, limit=1, having=RunStarted):
-        return threads[0]
-    raise UsageError("This folder has no conversation yet. Start one with `pal ask MESSAGE`.")
+async def chosen_model(choices: Choices, previous: RunStarted | None, settings: Settings, user: str) -> Model:
+    return _model(await _model_name(choices, previous, settings), user, settings)
+
+
+async def _model_name(choices: Choices, previous: RunStarted | None, settings: Settings) -> str | None:
+    name = await named_model(choices.provider, choices.model, settings)
+    return name or (previous.model if previous else await default_model(settings))
+
+
+def _model(name: str | None, user: str, settings: Settings) -> Model:
+    if name is None:
+        raise UsageError(f"{user} needs a model: {how_to_connect(settings)}")
+    return Model(name, settings)
+
+
+def _step_to_build(events: Sequence[stored.Event], number: int | None) -> steps.Step:
+    planned = steps.steps_of(events)
+    if not planned:
+        raise UsageError("The current plan has no steps. `pal ask --plan TASK` writes some; `pal plans` lists others.")
+    if number is not None and not 1 <= number <= len(planned):
+        raise UsageError(f"The plan has {plural(len(planned), 'step')}, so there is no step {number}.")
+    if (step := planned[number - 1] if number else steps.next_open(events)) is None:
+        raise UsageError("Every step is built. To build one again, give its number.")
+    return step
 
 
 def _message(turn: Turn, project: Project, workspace: Workspace | None) -> Say | None:
@@ -137,10 +161,23 @@ def _message(turn: Turn, project: Project, workspace: Workspace | None) -> Say |
     return Say(text, attachments) if text else None
 
 
-def _lease(project: Project, plan: str | None) -> Lease:
-    """A plan that another Pal has open is left to it."""
+def _lease(project: Project, plan: str | None, copies: bool) -> Lease:
+    """A plan that another Pal has open is left to it. `copies` takes its finished turns along to the new one."""
     store = project.store
-    return (store.leases.acquire(plan) if plan else None) or store.threads.create(project.folder)
+    if plan and (lease := store.leases.acquire(plan)):
+        return lease
+    lease = store.threads.create(project.folder)
+    if plan:
+        finished = stored.before_latest(views.conversation(store.threads.history(plan)), RunEnded) if copies else []
+        # The other plan paid for these replies.
+        said = [replace(e, usage=Usage()) if isinstance(e, ModelReplied) else e for e in finished]
+        if said := [event for event in said if isinstance(event, _SPOKEN)]:
+            store.catalog.share_blobs(plan, lease.thread)
+            note = stored.Restaged([], "This is a copy of the conversation. Edits that were staged are not in it.")
+            store.threads.append(lease, [*said, note])
+        start = " It starts with that one's finished turns, and none of its staged edits." * bool(said)
+        project.emit(Notice(f"The plan is open in another Pal, so this is a new one.{start}"))
+    return lease
 
 
 def _start_afresh(project: Project, thread: HeldThread) -> None:

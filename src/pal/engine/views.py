@@ -2,30 +2,69 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from pal.base.messages import ToolCall
 from pal.store.events import (
     Applied,
     ApprovalAnswered,
     ApprovalRequested,
+    CheckEnded,
+    CheckStarted,
     Cleared,
+    Concluded,
+    DebugStarted,
     Event,
     ModelReplied,
+    Reminded,
+    Restaged,
+    Rewound,
     RunEnded,
     Staged,
     ToolFinished,
     ToolStarted,
+    Undone,
     Unstaged,
     UserMessage,
     after_latest,
     latest,
 )
 
-APPLY_SUBJECT = "apply:"
-APPROVAL_EVENTS = (ApprovalRequested, ApprovalAnswered, ToolStarted, ToolFinished, Staged, Unstaged, Applied)
+CALL_SUBJECT, APPLY_SUBJECT, UNCHECKED = "call:", "apply:", ":unchecked"
+_RESTAGINGS = (Staged, Unstaged, Restaged, Applied, Rewound)
+# The latest of these says what is due after a turn. Each voids what was asked, or answered, about the one before.
+_MILESTONES = (
+    *(Cleared, UserMessage, DebugStarted, Applied, CheckStarted, CheckEnded),
+    *(Undone, Unstaged, Restaged, Rewound, Concluded),
+)
+APPROVAL_EVENTS = (ApprovalRequested, ApprovalAnswered, ToolStarted, ToolFinished, Staged, *_MILESTONES)
+
+
+class Answered(Struct, frozen=True):
+    request: ApprovalRequested
+    approved: bool
 
 
 def call_subject(call_id: str) -> str:
-    return f"call:{call_id}"
+    return CALL_SUBJECT + call_id
+
+
+def last_milestone(events: Sequence[Event]) -> Event | None:
+    return next((event for event in reversed(events) if isinstance(event, _MILESTONES)), None)
+
+
+def present_job(events: Sequence[Event]) -> Sequence[Event]:
+    """The events since anything last ended, or the user last turned to something else."""
+    for at in range(len(events), 0, -1):
+        event = events[at - 1]
+        is_new_request = isinstance(event, UserMessage) and not (event.errand and event.errand.kind == "repair")
+        if is_new_request or isinstance(event, Cleared | Concluded | Rewound):
+            return events[at:]
+    return events
+
+
+def repairs_so_far(events: Sequence[Event]) -> int:
+    return sum(isinstance(event, UserMessage) for event in present_job(events))
 
 
 def conversation(events: Sequence[Event]) -> Sequence[Event]:
@@ -46,6 +85,8 @@ def awaits_reply(events: Sequence[Event]) -> bool:
         match event:
             case UserMessage():
                 return True
+            case Reminded():
+                return not said_nothing
             case ToolFinished():
                 return not (said_nothing or event.ends_turn)
             case ModelReplied(reply=reply):
@@ -73,33 +114,45 @@ def was_started(events: Sequence[Event], call: ToolCall) -> bool:
     return any(isinstance(e, ToolStarted) and e.call_id == call.id for e in after_latest(events, ModelReplied))
 
 
-def answer_for(events: Sequence[Event], call: ToolCall) -> bool | None:
+def answer_for(events: Sequence[Event], call: ToolCall) -> Answered | None:
     """The user's answer for this very call. Starting the call uses it up."""
-    asked, answer = "", None
-    for event in after_latest(events, ModelReplied):
-        if isinstance(event, ApprovalRequested) and event.subject == call_subject(call.id):
-            asked = event.id
-        elif isinstance(event, ApprovalAnswered) and event.id == asked:
-            answer = event.approved
-        elif isinstance(event, ToolStarted) and event.call_id == call.id:
-            answer = None
-    return answer
+    since = after_latest(events, ModelReplied)
+    starts = [at for at, event in enumerate(since) if isinstance(event, ToolStarted) and event.call_id == call.id]
+    return _answer(since[starts[-1] if starts else 0 :], call_subject(call.id))
+
+
+def answer_to(events: Sequence[Event], subject: str) -> Answered | None:
+    """The user's answer about what follows a turn."""
+    return _answer(after_latest(events, *_MILESTONES), subject)
+
+
+def _answer(events: Sequence[Event], subject: str) -> Answered | None:
+    requests = [event for event in events if isinstance(event, ApprovalRequested) and event.subject == subject]
+    answers = (event for event in events if isinstance(event, ApprovalAnswered))
+    return next((Answered(requests[-1], a.approved) for a in answers if requests and a.id == requests[-1].id), None)
 
 
 def pending_approvals(events: Sequence[Event]) -> list[ApprovalRequested]:
-    """Oldest first. One lapses when its call moves on, or when the staged edits are no longer those shown."""
+    """Oldest first."""
     pending: list[ApprovalRequested] = []
     for event in events:
-        match event:
-            case ApprovalRequested():
-                pending.append(event)
-            case ApprovalAnswered():
-                pending = [each for each in pending if each.id != event.id]
-            case ToolStarted() | ToolFinished():
-                pending = [each for each in pending if each.subject != call_subject(event.call_id)]
-            case Staged() | Unstaged() | Applied():
-                pending = [each for each in pending if not each.subject.startswith(APPLY_SUBJECT)]
+        pending = [request for request in pending if not _settles(event, request)]
+        pending += [event] if isinstance(event, ApprovalRequested) else []
     return pending
+
+
+def _settles(event: Event, request: ApprovalRequested) -> bool:
+    """Besides an answer: its call moves on, the staged edits are no longer those shown, or other work has begun."""
+    match event:
+        case ApprovalAnswered():
+            return event.id == request.id
+        case ApprovalRequested():
+            return event.subject == request.subject
+        case ToolStarted() | ToolFinished():
+            return request.subject == call_subject(event.call_id)
+    if request.subject.startswith(APPLY_SUBJECT):
+        return isinstance(event, (*_RESTAGINGS, Concluded))
+    return not request.subject.startswith(CALL_SUBJECT) and isinstance(event, _MILESTONES)
 
 
 def closing_results(events: Sequence[Event], why: str) -> list[ToolFinished]:

@@ -45,6 +45,10 @@ class Index:
         self._listing: Listing | None = None
         self._listed_until = 0.0
 
+    def of(self, other: Path) -> "Index":
+        """The index of another folder, which reports to the same listener."""
+        return Index(other, self._notify, self._patience)
+
     @property
     def is_built(self) -> bool:
         return self._folder.exists()
@@ -52,7 +56,11 @@ class Index:
     @property
     def needs_consent(self) -> bool:
         """The home folder and those above it are no projects, until the user runs `pal index` there."""
-        return Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.root) and not self.is_built
+        return self.is_home_or_above and not self.is_built
+
+    @property
+    def is_home_or_above(self) -> bool:
+        return Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self.root)
 
     def files(self, *, before_search: bool = False) -> list[str]:
         """`before_search` lets a search that follows at once use the same look at the folders."""

@@ -1,9 +1,10 @@
 """Which files belong to a project: those that .gitignore and .palignore leave in."""
 
+import fnmatch
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 # Left out even where nobody wrote an ignore file, unless git tracks them.
-_CLUTTER = (
+CLUTTER = (
     ".git",
     ".hg",
     ".svn",
@@ -29,6 +30,8 @@ _CLUTTER = (
     ".mypy_cache",
     ".pytest_cache",
     ".ruff_cache",
+    ".hypothesis",
+    ".coverage",
 )
 IGNORE_FILES = (".gitignore", ".palignore")
 
@@ -45,29 +48,51 @@ def list_files(root: Path) -> list[str]:
     return sorted({path for path in paths if not path.startswith(own) and valid_unicode(path) == path})
 
 
+def matching(glob: str, files: list[str]) -> list[str]:
+    """A folder's name stands for everything in it, and `*` crosses folders."""
+    pattern = glob.removeprefix("./").replace("**/", "*").rstrip("/")
+    patterns = ["*"] if pattern in ("", ".") else [pattern, f"{pattern}/*", f"*/{pattern}"]
+    return [path for path in files if any(fnmatch.fnmatchcase(path, each) for each in patterns)]
+
+
 def unignored_folders(root: Path, folders: list[str]) -> list[str]:
     """Those of the folders, each with a final slash, in which a new file would be listed."""
-    home, read = pal_home(), functools.cache(lambda folder: _rules_in(root, folder, IGNORE_FILES))
+    home = pal_home()
+    folders = [folder for folder in folders if valid_unicode(folder) == folder and root / folder != home]
+    ignored = Ignoring(root, _reader(root)).among(folders)
+    return [folder for folder in folders if folder not in ignored]
 
-    def is_open(folder: str) -> bool:
-        parts = folder.split("/")[:-1]
-        rules = [rule for depth in range(len(parts)) for rule in read("".join(f"{part}/" for part in parts[:depth]))]
-        return parts[-1] not in _CLUTTER and root / folder != home and not _is_ignored(folder, rules)
 
-    folders = [folder for folder in folders if valid_unicode(folder) == folder and is_open(folder)]
-    if not (folders and repository_root(root)):
-        return folders
-    # Git has more rules: those above the project, and the user's own. If they hide all of it, Pal goes by its own.
-    done = git(root, "check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join([".", *folders])))
-    ignored = set(os.fsdecode(done.stdout).split("\0")) if done else set()
-    return folders if "." in ignored else [folder for folder in folders if folder not in ignored]
+class Ignoring:
+    """Judges paths that need not be on disk, by ignore files that need not be either."""
+
+    def __init__(self, root: Path, read: Callable[[str], bytes | None]) -> None:
+        self._root = root
+        self._rules_in = functools.cache(lambda folder: _rules_from(folder, IGNORE_FILES, read))
+
+    def among(self, paths: list[str]) -> set[str]:
+        """A folder ends in a slash. The folders above each path are taken not to be ignored."""
+        verdicts = {path: self._verdict(path) for path in paths}
+        ignored = {path for path, verdict in verdicts.items() if verdict}
+        open_cases = [f"./{path}" for path, verdict in verdicts.items() if verdict is None]
+        if not (open_cases and repository_root(self._root)):
+            return ignored
+        # Git has more rules: those above the project, and the user's own. If they hide all of it, Pal goes by its own.
+        done = git(self._root, "check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join([".", *open_cases])))
+        by_git = set(os.fsdecode(done.stdout).split("\0")) if done else set()
+        return ignored if "." in by_git else ignored | {path.removeprefix("./") for path in by_git}
+
+    def _verdict(self, path: str) -> bool | None:
+        *folders, name = path.removesuffix("/").split("/")
+        above = ["".join(f"{part}/" for part in folders[:depth]) for depth in range(len(folders) + 1)]
+        return name in CLUTTER or _verdict(path, [rule for folder in above for rule in self._rules_in(folder)])
 
 
 def _from_git(root: Path) -> list[str]:
     """Far quicker than walking. Empty where git does not know the folder, or ignores all of it."""
     if repository_root(root) is None:
         return []
-    clutter = [f"--exclude={name}" for name in _CLUTTER]
+    clutter = [f"--exclude={name}" for name in CLUTTER]
     done = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--stage", "-t", *clutter)
     if done is None or done.returncode:
         return []
@@ -93,7 +118,7 @@ def _from_disk(root: Path, folder: str, inherited: Rules) -> Iterator[str]:
     rules = inherited + _rules_in(root, folder, tuple(sorted(e.name for e in entries if e.name in IGNORE_FILES)))
     for entry in entries:
         path = folder + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else "")
-        if entry.name in _CLUTTER or _is_ignored(path, rules):
+        if entry.name in CLUTTER or _is_ignored(path, rules):
             continue
         if path.endswith("/"):
             yield from _from_disk(root, path, rules)
@@ -101,11 +126,19 @@ def _from_disk(root: Path, folder: str, inherited: Rules) -> Iterator[str]:
             yield path
 
 
+def _reader(root: Path) -> Callable[[str], bytes | None]:
+    return lambda path: read_file(root / path, limit=MEGABYTE)
+
+
 def _rules_in(root: Path, folder: str, names: tuple[str, ...]) -> Rules:
+    return _rules_from(folder, names, _reader(root))
+
+
+def _rules_from(folder: str, names: tuple[str, ...], read: Callable[[str], bytes | None]) -> Rules:
     rules: Rules = []
     for name in names:
         try:
-            text = decode(read_file(root / folder / name, limit=MEGABYTE) or b"", name).text
+            text = decode(read(folder + name) or b"", name).text
         except PalError:
             continue
         if text:
@@ -127,7 +160,12 @@ def _is_pattern(line: str) -> bool:
 
 
 def _is_ignored(path: str, rules: Rules) -> bool:
+    return bool(_verdict(path, rules))
+
+
+def _verdict(path: str, rules: Rules) -> bool | None:
+    """None where no rule speaks of it."""
     for folder, spec in reversed(rules):
         if path.startswith(folder) and (verdict := spec.check_file(path[len(folder) :]).include) is not None:
             return verdict
-    return False
+    return None

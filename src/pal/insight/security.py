@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pal.base.files import MEGABYTE
 from pal.base.problems import Problem
 from pal.documents.formats import suffix_of
+from pal.index.blanking import mask
 from pal.index.kinds import Kind, kind_of
 from pal.index.languages import language_of
-from pal.index.masking import mask
 from pal.insight.security_rules import rules_for
 from pal.insight.security_sites import Rule, Site
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache, partial
 
 from pal.base.problems import Severity
-from pal.index.masking import OPEN
+from pal.index.blanking import OPEN
 from pal.insight.security_sites import Rule, Site
 from pal.insight.security_sql import is_built_sql
 

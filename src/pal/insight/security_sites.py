@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from msgspec import Struct
 
 from pal.base.problems import Severity
-from pal.index.masking import CLOSE, FILL, HOLE, HOLE_END, OPEN
+from pal.index.blanking import CLOSE, FILL, HOLE, HOLE_END, OPEN
 
 REACH = 1000
 MAX_OCCURRENCES = 10_000  # Of one word in one file.

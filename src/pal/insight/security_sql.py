@@ -6,7 +6,7 @@ parameters, so code has reason to format them in, and only the places of values 
 
 import re
 
-from pal.index.masking import CLOSE, HOLE, HOLE_END, OPEN
+from pal.index.blanking import CLOSE, HOLE, HOLE_END, OPEN
 from pal.insight.security_sites import REACH, Site, Value
 
 _GAP = "\0"  # Stands for a value that is put in.

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from pal.base.markup import block
 from pal.base.messages import Message, Prompt, Reply, Request, ToolCall, ToolOutput, ToolSpec
 from pal.base.text import valid_unicode
 from pal.models.calls import json_object
@@ -42,7 +43,7 @@ def _signature(tool: ToolSpec) -> str:
 def _plain(message: Message) -> Prompt | Reply:
     match message:
         case ToolOutput(call, text):
-            return Prompt(f'<tool_result name="{call.name}">\n{text}\n</tool_result>')
+            return Prompt(block("tool_result", text, name=call.name))
         case Reply(calls_in_text=True, written=str(written)):
             return Reply(written)
         case Reply(text, calls):

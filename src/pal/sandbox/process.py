@@ -1,18 +1,18 @@
-"""Running one shell command, with a time limit and bounded output. It is not isolated from the machine."""
+"""One running program, with a time limit, bounded output and resource limits."""
 
 import asyncio
+import contextlib
 import os
 import re
 import tempfile
 import time
 from pathlib import Path
-from typing import IO
 
 from msgspec import Struct
 
 from pal.base import system
 from pal.base.files import MEGABYTE
-from pal.base.secrets import is_key_variable
+from pal.sandbox.limits import Limits, limited
 
 MAX_OUTPUT_BYTES = 100 * MEGABYTE
 _KEPT_BYTES = 4 * MEGABYTE
@@ -27,31 +27,64 @@ class Finished(Struct, frozen=True):
     stopped: str = ""  # Why Pal ended it, if it did.
 
 
-async def run_command(command: str, folder: Path, seconds: float) -> Finished:
-    """Whatever the command started ends with it, also when this call is cancelled."""
-    env = {name: value for name, value in os.environ.items() if not is_key_variable(name)} | _NO_PROMPTS
-    deadline, stopped = time.monotonic() + seconds, ""
-    # A file rather than a pipe: a background child that keeps it open cannot hold us up.
-    with tempfile.TemporaryFile() as output:
-        process = system.start_shell(command, folder, env, output)
-        try:
-            while process.poll() is None and not stopped:
+class Process:
+    def __init__(self, program: system.Program, folder: Path, env: dict[str, str], limits: Limits) -> None:
+        with contextlib.ExitStack() as stack:
+            # A file rather than a pipe: a background child that keeps it open cannot hold us up.
+            self._output = stack.enter_context(tempfile.TemporaryFile())
+            self._limits = stack.enter_context(limited(limits))
+            self._child = system.start(program, folder, env | _NO_PROMPTS, self._output, self._limits.prelude)
+            stack.callback(self._kill)
+            self._clean_up = stack.pop_all()
+        self._read_to = 0
+        self._stopped = ""
+        self._is_killed = False
+
+    async def wait(self, seconds: float) -> Finished:
+        """Whatever it started ends with it, also when this call is cancelled."""
+        deadline = time.monotonic() + seconds
+        with self._clean_up:
+            while self._child.poll() is None and not self._stopped:
                 await asyncio.sleep(_POLL_SECONDS)
                 if time.monotonic() > deadline:
-                    stopped = f"stopped after {seconds:g} s"
-                elif os.fstat(output.fileno()).st_size > MAX_OUTPUT_BYTES:
-                    stopped = f"stopped after {MAX_OUTPUT_BYTES // MEGABYTE} MB of output"
-        finally:
-            system.kill_tree(process.pid)
-            process.communicate()
-        return Finished(_COLOUR.sub("", _ends(output).decode(errors="replace")), process.returncode, stopped)
+                    self.stop(f"stopped after {seconds:g} s")
+                elif self._size > MAX_OUTPUT_BYTES:
+                    self.stop(f"stopped after {MAX_OUTPUT_BYTES // MEGABYTE} MB of output")
+            self._kill()
+            output = self._text_to(self._size)
+        if self._child.returncode and self._limits.ran_out_of_memory:
+            self.stop("stopped at the memory limit (commands.memory_mb)")
+        if self._child.returncode and self._limits.ran_out_of_processes:
+            self.stop("stopped at the limit of processes (commands.processes)")
+        return Finished(output, self._child.returncode, self._stopped)
 
+    def stop(self, why: str) -> None:
+        self._stopped = self._stopped or why
 
-def _ends(output: IO[bytes]) -> bytes:
-    size = output.seek(0, os.SEEK_END)
-    output.seek(0)
-    if size <= _KEPT_BYTES:
-        return output.read(size)
-    head = output.read(_KEPT_BYTES // 2)
-    output.seek(size - _KEPT_BYTES // 2)
-    return head + f"\n[{size - _KEPT_BYTES:,} bytes were not kept]\n".encode() + output.read(_KEPT_BYTES // 2)
+    def close(self) -> None:
+        self._clean_up.close()
+
+    def news(self) -> str:
+        """The whole lines that it printed since the last look. Half a line could hold half a secret."""
+        start = max(self._read_to, self._size - _KEPT_BYTES)
+        unread = system.read_at(self._output, start, _KEPT_BYTES)
+        return self._text_to(start + max(unread.rfind(b"\n"), unread.rfind(b"\r")) + 1)
+
+    @property
+    def _size(self) -> int:
+        return os.fstat(self._output.fileno()).st_size
+
+    def _kill(self) -> None:
+        if not self._is_killed:  # Later on, the number might be another group's.
+            self._is_killed = True
+            system.kill_tree(self._child.pid)
+            self._child.communicate()
+
+    def _text_to(self, end: int) -> str:
+        start, self._read_to = self._read_to, end
+        if end - start <= _KEPT_BYTES:
+            data = system.read_at(self._output, start, end - start)
+        else:
+            head, tail = (system.read_at(self._output, at, _KEPT_BYTES // 2) for at in (start, end - _KEPT_BYTES // 2))
+            data = head + f"\n[{end - start - _KEPT_BYTES:,} bytes were not kept]\n".encode() + tail
+        return _COLOUR.sub("", data.decode(errors="replace"))

@@ -25,6 +25,9 @@ class Database(Protocol):
 
     def has_table(self, name: str) -> bool: ...
 
+    def scrub(self) -> None:
+        """Leave no trace of deleted rows in the files."""
+
     def close(self) -> None: ...
 
 
@@ -49,6 +52,7 @@ class SQLite:
         with self._turn():
             self._connection.execute("PRAGMA foreign_keys = ON")
             self._connection.execute("PRAGMA synchronous = FULL")
+            self._connection.execute("PRAGMA secure_delete = ON")
             deadline = time.monotonic() + _BUSY_SECONDS
             while True:
                 try:
@@ -79,6 +83,9 @@ class SQLite:
 
     def has_table(self, name: str) -> bool:
         return bool(self.query("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
+
+    def scrub(self) -> None:
+        self.query("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._turn():

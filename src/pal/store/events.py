@@ -27,6 +27,41 @@ class FileChange(Struct, frozen=True):
     base: str | None
     new: str | None
     mode: int | None = None
+    base_mode: int | None = None  # Only where the mode itself changes.
+    origin: str | None = None  # The file that was renamed to this one.
+
+    @property
+    def is_empty(self) -> bool:
+        return self.base == self.new and (self.base_mode is None or self.new is None)
+
+    def reversed(self) -> "FileChange":
+        if self.base_mode is None:
+            return FileChange(self.path, self.new, self.base, self.mode)
+        return FileChange(self.path, self.new, self.base, self.base_mode, self.mode)
+
+
+class Pending(Struct, frozen=True):
+    """Staged edits, with what Build said of them."""
+
+    changes: list[FileChange] = []  # Sorted by path.
+    checks: list[str] = []  # Commands to run once they are applied.
+    summaries: list[str] = []  # One for each turn, for the commit message.
+
+
+class Errand(Struct, frozen=True):
+    """Why Pal, and not the user, wrote a message."""
+
+    kind: Literal["step", "repair"]
+    number: int
+    goes_on: bool = False  # To the plan's other steps.
+    is_sequel: bool = False  # It follows the turn before with no word from the user.
+
+
+class LoadedItem(Struct, frozen=True):
+    kind: Literal["file", "note", "folder"]  # A folder is one outside the project, which tools may read.
+    name: str
+    text: str = ""  # A note's.
+    is_automatic: bool = False  # Plan named it, so it lasts only for this conversation.
 
 
 class Cleared(Struct, frozen=True, tag="cleared"):
@@ -63,6 +98,15 @@ class UserMessage(Struct, frozen=True, tag="user_message"):
     rules: dict[str, str] = {}
     rewrite_target: str | None = None
     documents: dict[str, str] = {}  # The blob of each attached document that was too large to send, by name.
+    loaded: dict[str, str] = {}  # The blob of each loaded item as this message left it; empty for one that is gone.
+    errand: Errand | None = None
+
+
+class Reminded(Struct, frozen=True, tag="reminded"):
+    """Build was told what is wrong with files that it wrote."""
+
+    text: str
+    about: list[str]
 
 
 class ModelCalled(Struct, frozen=True, tag="model_called"):
@@ -91,9 +135,11 @@ class ToolFinished(Struct, frozen=True, tag="tool_finished"):
 
 class ApprovalRequested(Struct, frozen=True, tag="approval_requested"):
     id: str
-    subject: str  # What the answer is bound to: one tool call, or the hash of the staged edits.
+    subject: str  # What the answer is bound to: one tool call, a command, or the hash of the staged edits.
     action: str
     reason: str
+    autonomy: Autonomy = "none"  # At which the work goes on.
+    always: str = ""  # What the user may allow for good, along with a yes.
 
 
 class ApprovalAnswered(Struct, frozen=True, tag="approval_answered"):
@@ -111,11 +157,27 @@ class Unstaged(Struct, frozen=True, tag="unstaged"):
     paths: list[str]
 
 
+class Restaged(Struct, frozen=True, tag="restaged"):
+    """The user changed what is staged, by rejecting some of it or by running a command."""
+
+    changes: list[FileChange]
+    why: str
+
+
+class Suggested(Struct, frozen=True, tag="suggested"):
+    checks: list[str]
+    summary: str = ""
+
+
 class WriteStarted(Struct, frozen=True, tag="write_started"):
-    """The journal of an apply or undo. With no outcome after it, the next Pal rolls it back."""
+    """The journal of a write to the project. With no outcome after it, the next Pal rolls it back."""
 
     writes: list[FileChange]
-    new_folders: list[str]
+    new_folders: dict[str, int | None] = {}  # Each with its mode.
+    old_folders: dict[str, int | None] = {}  # Removed if they end up empty.
+
+    def reversed(self) -> "WriteStarted":
+        return WriteStarted([write.reversed() for write in self.writes], self.old_folders, self.new_folders)
 
 
 class WriteRolledBack(Struct, frozen=True, tag="write_rolled_back"):
@@ -124,7 +186,8 @@ class WriteRolledBack(Struct, frozen=True, tag="write_rolled_back"):
 
 class Applied(Struct, frozen=True, tag="applied"):
     writes: list[FileChange]
-    new_folders: list[str]
+    checks: list[str] = []
+    summaries: list[str] = []
 
 
 class Undone(Struct, frozen=True, tag="undone"):
@@ -132,6 +195,63 @@ class Undone(Struct, frozen=True, tag="undone"):
 
     paths: list[str]
     skipped: bool = False  # The others stay as they are for good, and the next undo goes further back.
+    restaged: Pending | None = None  # After a failed check, the edits wait again.
+
+
+class CheckStarted(Struct, frozen=True, tag="check_started"):
+    command: str
+
+
+class CheckEnded(Struct, frozen=True, tag="check_ended"):
+    command: str
+    outcome: Literal["passed", "failed", "skipped"]
+    summary: str
+    output: str = ""
+
+
+class DebugStarted(Struct, frozen=True, tag="debug_started"):
+    command: str
+    tries: int
+    model: str
+
+
+class Concluded(Struct, frozen=True, tag="concluded"):
+    """An apply with its checks, a debug session or a run of steps is over."""
+
+    succeeded: bool
+    note: str = ""
+    commits: list[str] = []
+    reformatted: list[FileChange] = []  # By a commit hook.
+
+
+class Rewound(Struct, frozen=True, tag="rewound"):
+    to: int  # The `seq` that was gone back to, and the one that was left.
+    left: int
+    code: bool
+    conversation: bool
+    pending: Pending
+    restored: list[str] = []  # Files on disk.
+    undoes: int = 0  # The `left` of the rewind that this one takes back.
+
+
+class CheckedOut(Struct, frozen=True, tag="checked_out"):
+    branch: str
+
+
+class Loaded(Struct, frozen=True, tag="loaded"):
+    items: list[LoadedItem]
+
+
+class Unloaded(Struct, frozen=True, tag="unloaded"):
+    names: list[str]
+
+
+class Planned(Struct, frozen=True, tag="planned"):
+    steps: list[str]
+
+
+class StepBuilt(Struct, frozen=True, tag="step_built"):
+    number: int
 
 
 Event = (
@@ -140,6 +260,7 @@ Event = (
     | RunEnded
     | Prefix
     | UserMessage
+    | Reminded
     | ModelCalled
     | ModelReplied
     | ToolStarted
@@ -148,11 +269,25 @@ Event = (
     | ApprovalAnswered
     | Staged
     | Unstaged
+    | Restaged
+    | Suggested
     | WriteStarted
     | WriteRolledBack
     | Applied
     | Undone
+    | CheckStarted
+    | CheckEnded
+    | DebugStarted
+    | Concluded
+    | Rewound
+    | CheckedOut
+    | Loaded
+    | Unloaded
+    | Planned
+    | StepBuilt
 )
+# Each ends the write that a WriteStarted began.
+WRITE_OUTCOMES = (WriteRolledBack, Applied, Undone, Rewound)
 
 
 class Entry(Struct, frozen=True):

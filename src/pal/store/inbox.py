@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from pal.store.database import Database
+from pal.store.events import Errand
 
 
 class Attachment(Struct, frozen=True):
@@ -20,6 +21,7 @@ class Attachment(Struct, frozen=True):
 class Say(Struct, frozen=True, tag="say"):
     text: str
     attachments: list[Attachment] = []
+    errand: Errand | None = None
 
 
 class Answer(Struct, frozen=True, tag="answer"):

@@ -28,18 +28,25 @@ class Leases:
 
     def acquire(self, thread: str) -> Lease | None:
         """The lease, or None while a live process holds it."""
-        here = socket.gethostname()
-        [(fence, host, pid, expires_at)] = self._db.query(
-            "SELECT fence, host, pid, expires_at FROM leases WHERE thread = ?", thread
-        )
-        if expires_at > time.time() and (host != here or system.is_alive(pid)):
+        fence, expires_at, is_held = self._state(thread)
+        if is_held:
             return None
         won = self._db.execute(
             "UPDATE leases SET fence = fence + 1, host = ?, pid = ?, expires_at = ?"
             " WHERE thread = ? AND fence = ? AND expires_at = ?",
-            *(here, os.getpid(), time.time() + LEASE_SECONDS, thread, fence, expires_at),
+            *(socket.gethostname(), os.getpid(), time.time() + LEASE_SECONDS, thread, fence, expires_at),
         )
         return Lease(thread, fence + 1) if won else None
+
+    def is_held(self, thread: str) -> bool:
+        return self._state(thread)[2]
+
+    def _state(self, thread: str) -> tuple[int, float, bool]:
+        rows = self._db.query("SELECT fence, host, pid, expires_at FROM leases WHERE thread = ?", thread)
+        if not rows:
+            raise PalError("That plan has been deleted.")
+        [(fence, host, pid, expires_at)] = rows
+        return fence, expires_at, expires_at > time.time() and (host != socket.gethostname() or system.is_alive(pid))
 
     def renew(self, lease: Lease) -> None:
         """Inside a transaction this also locks the row, so that nobody takes over before the commit."""

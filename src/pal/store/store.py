@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pal.base.home import home_folder
 from pal.store.blobs import Blobs
+from pal.store.catalog import Catalog
 from pal.store.database import Database, SQLite
 from pal.store.inbox import Inbox
 from pal.store.leases import Leases
@@ -19,6 +20,7 @@ class Store:
         self.leases = Leases(db)
         self.threads = Threads(db, self.leases)
         self.inbox = Inbox(db)
+        self.catalog = Catalog(db, self.leases)
 
     def blobs(self, thread: str) -> Blobs:
         return Blobs(self.db, thread)

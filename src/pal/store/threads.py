@@ -11,7 +11,7 @@ import msgspec
 from pal.base.errors import PalError
 from pal.base.text import valid_unicode
 from pal.store.database import Database, Row
-from pal.store.events import Entry, Event, RunEnded, RunStarted, kind_of
+from pal.store.events import WRITE_OUTCOMES, Entry, Event, RunEnded, RunStarted, WriteStarted, kind_of
 from pal.store.leases import Lease, Leases
 
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
@@ -27,7 +27,7 @@ class Threads:
         """A new thread, already held, so that nobody else gets in before its first event."""
         thread, now = str(uuid.uuid4()), time.time()
         with self._db.transaction():
-            self._db.execute("INSERT INTO threads VALUES (?, ?, 'main', ?, ?)", thread, _key(folder), now, now)
+            self._db.execute("INSERT INTO threads VALUES (?, ?, 'main', ?, ?)", thread, folder_key(folder), now, now)
             self._db.execute("INSERT INTO heads VALUES (?, 'main', 0)", thread)
             self._db.execute("INSERT INTO leases VALUES (?, 0, '', 0, 0)", thread)
             lease = self._leases.acquire(thread)
@@ -38,7 +38,17 @@ class Threads:
         """A folder's threads, the last used first; `having` keeps those with such an event."""
         condition = "AND EXISTS (SELECT 1 FROM events WHERE thread = threads.id AND kind = ?)" if having else ""
         sql = f"SELECT id FROM threads WHERE folder = ? {condition} ORDER BY used_at DESC LIMIT ?"
-        return [row[0] for row in self._db.query(sql, _key(folder), *([kind_of(having)] if having else []), limit)]
+        return [
+            row[0] for row in self._db.query(sql, folder_key(folder), *([kind_of(having)] if having else []), limit)
+        ]
+
+    def in_mid_write(self, folder: Path) -> list[str]:
+        """The folder's threads whose latest write has no outcome."""
+        last = "(SELECT COALESCE(MAX(seq), 0) FROM events WHERE thread = threads.id AND kind {})"
+        started, ended = last.format("= ?"), last.format(f"IN ({_marks(WRITE_OUTCOMES)})")
+        sql = f"SELECT id FROM threads WHERE folder = ? AND {started} > {ended}"
+        kinds = [kind_of(WriteStarted), *(kind_of(outcome) for outcome in WRITE_OUTCOMES)]
+        return [row[0] for row in self._db.query(sql, folder_key(folder), *kinds)]
 
     def starting_with(self, prefix: str) -> dict[str, Path]:
         """The folder of each thread whose id begins so."""
@@ -80,29 +90,51 @@ class Threads:
 
     def history(self, thread: str, only: Sequence[type[Event]] = ()) -> list[Event]:
         """The events from the root to the current head."""
-        condition = f"AND kind IN ({', '.join('?' * len(only))})" if only else ""
+        return [entry.event for entry in self.line(thread, only)]
+
+    def line(self, thread: str, only: Sequence[type[Event]] = (), *, to: int | None = None) -> list[Entry]:
+        """The entries from the root to one event; by default the current head."""
         rows = self._db.query(
             f"""WITH RECURSIVE line (seq) AS (
-                    {_HEAD}
+                    {_HEAD if to is None else "SELECT CAST(? AS BIGINT)"}
                     UNION ALL SELECT parent FROM events JOIN line ON events.seq = line.seq WHERE thread = ?
                 )
                 SELECT seq, created_at, body FROM events
-                WHERE thread = ? AND seq IN (SELECT seq FROM line) {condition} ORDER BY seq""",
-            *(thread, thread, thread, *map(kind_of, only)),
+                WHERE thread = ? AND seq IN (SELECT seq FROM line) {_of_kinds(only)} ORDER BY seq""",
+            *(thread if to is None else to, thread, thread, *map(kind_of, only)),
         )
-        return [_entry(thread, row).event for row in rows]
+        return [_entry(thread, row) for row in rows]
 
-    def since(self, thread: str, seq: int) -> list[Entry]:
-        """Everything written after `seq`: how other processes follow a thread."""
-        sql = "SELECT seq, created_at, body FROM events WHERE thread = ? AND seq > ? ORDER BY seq"
-        return [_entry(thread, row) for row in self._db.query(sql, thread, seq)]
+    def since(self, thread: str, seq: int, only: Sequence[type[Event]] = ()) -> list[Entry]:
+        """Everything written after `seq`, on any branch: how other processes follow a thread."""
+        sql = f"SELECT seq, created_at, body FROM events WHERE thread = ? AND seq > ? {_of_kinds(only)} ORDER BY seq"
+        return [_entry(thread, row) for row in self._db.query(sql, thread, seq, *map(kind_of, only))]
+
+    def heads(self, thread: str) -> dict[str, int]:
+        return dict(self._db.query("SELECT name, seq FROM heads WHERE thread = ? ORDER BY name", thread))
+
+    def head_name(self, thread: str) -> str:
+        return str(self._db.query("SELECT head FROM threads WHERE id = ?", thread)[0][0])
+
+    def drop_head(self, lease: Lease, name: str) -> None:
+        with self._db.transaction():
+            self._leases.renew(lease)
+            self._db.execute("DELETE FROM heads WHERE thread = ? AND name = ?", lease.thread, name)
 
     def last_seq(self, thread: str) -> int:
         return int(self._db.query("SELECT COALESCE(MAX(seq), 0) FROM events WHERE thread = ?", thread)[0][0])
 
 
-def _key(folder: Path) -> str:
+def folder_key(folder: Path) -> str:
     return valid_unicode(os.fspath(folder))
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))
+
+
+def _of_kinds(only: Sequence[type[Event]]) -> str:
+    return f"AND kind IN ({_marks(only)})" if only else ""
 
 
 def _entry(thread: str, row: Row) -> Entry:

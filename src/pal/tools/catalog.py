@@ -31,6 +31,7 @@ TOOLS: Registry[Tool[Any]] = Registry(
         "rename": "pal.tools.editing:RENAME",
         "rewrite": "pal.tools.editing:REWRITE",
         "run": "pal.tools.commands:RUN",
+        "job": "pal.tools.commands:JOB",
         "find_tools": "pal.tools.catalog:FIND_TOOLS",
         "use_tool": "pal.tools.catalog:USE_TOOL",
     },
@@ -52,6 +53,8 @@ class BoundCall(Struct, frozen=True):
     @property
     def in_full(self) -> str:
         """Every argument, uncut: what a person is asked to approve."""
+        if self.tool.command:  # Where it runs is in the reason for asking.
+            return f"{self.tool.name}: {self.tool.command(self.args).text}"
         given = {name: value for name, value in msgspec.to_builtins(self.args).items() if value is not None}
         if len(given) == 1 and isinstance(only := next(iter(given.values())), str):
             return f"{self.tool.name}: {only}"

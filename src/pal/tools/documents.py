@@ -41,7 +41,7 @@ def _document(path: str, context: ToolContext) -> Document:
     workspace = context.workspace
     if path.startswith(OUTPUT_HANDLE):
         return Document(workspace.blobs.get(path.removeprefix(OUTPUT_HANDLE)).decode(errors="replace"))
-    path = workspace.resolve(path)
+    path = workspace.locate(path)
     is_staged = path in workspace.staged
     data = workspace.content(path) if is_staged else read_file(workspace.root / path, path, MAX_DOCUMENT_BYTES)
     if data is None:

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from pal.base.errors import PalError
 from pal.base.text import TextFile, split_lines
+from pal.changes.editable import Editable, new_file
 from pal.changes.redefine import merge_block
-from pal.changes.replace import replace_once
-from pal.changes.splice import splice
+from pal.changes.replace import Replacement, find_replacement
 from pal.tools.reading import existing_file
 from pal.tools.tool import Tool, ToolContext, ToolResult
 
@@ -46,35 +46,45 @@ class Rewrite(Struct):
     blocks: list[str]
 
 
-def _stage_text(path: str, file: TextFile, text: str, context: ToolContext, *, ends_turn: bool = False) -> ToolResult:
+def _stage_text(file: Editable, text: str, context: ToolContext, *, ends_turn: bool = False) -> ToolResult:
+    return _stage(file, Replacement(0, len(file.text), text), context, ends_turn=ends_turn)
+
+
+def _stage(file: Editable, replacement: Replacement, context: ToolContext, *, ends_turn: bool = False) -> ToolResult:
+    text = replacement.applied_to(file.text)
     if text == file.text:
-        raise PalError(f"That leaves {path} as it is.")
+        raise PalError(f"That leaves {file.path} as it is.")
     if len(text) < len(file.text):
         for line in set(split_lines(text)) - set(split_lines(file.text)):
             if _ELISION.search(line[:200]):
                 raise PalError(f"`{line.strip()}` would replace real code. Write every line out.")
-    change = context.workspace.change(path, splice(file, text, path))
+    change = context.workspace.change(file.path, file.saved_with(replacement))
     return ToolResult(f"Staged {change.path}.", changes=[change], ends_turn=ends_turn)
+
+
+def _unmasked(text: str, file: Editable, context: ToolContext) -> str:
+    return context.mask.restore(text.replace("\r\n", "\n"), file.text, file.path)
 
 
 def _edit(args: Edit, context: ToolContext) -> ToolResult:
     file = existing_file(args.path, context)
-    old, new = (text.replace("\r\n", "\n") for text in (args.old, args.new))
-    return _stage_text(args.path, file, replace_once(file.text, old, new, args.path), context)
+    old, new = (_unmasked(text, file, context) for text in (args.old, args.new))
+    return _stage(file, find_replacement(file.text, old, new, args.path), context)
 
 
 def _write(args: Write, context: ToolContext) -> ToolResult:
     file = context.workspace.file(args.path)
     if file is None:
-        change = context.workspace.change(args.path, args.content.encode())
+        data = new_file(args.path, context.mask.restore(args.content, "", args.path))
+        change = context.workspace.change(args.path, data)
         return ToolResult(f"Staged the new file {change.path}.", changes=[change])
-    content = args.content.replace("\r\n", "\n")
+    content = _unmasked(args.content, file, context)
     if not content.strip() and file.text.strip():
         raise PalError(f"That would empty {args.path}. To remove it, use the delete tool.")
     dropped = {line.strip() for line in split_lines(file.text)} - {line.strip() for line in split_lines(content)}
     if sum(not context.is_held(line) for line in dropped) > _MOST_UNSEEN_LINES_DROPPED:
         raise PalError(f"That would drop parts of {args.path} that you have not seen. Use edit, or read it all first.")
-    return _stage_text(args.path, file, content, context)
+    return _stage_text(file, content, context)
 
 
 def _content(path: str, context: ToolContext) -> bytes:
@@ -95,18 +105,19 @@ def _rename(args: Rename, context: ToolContext) -> ToolResult:
     workspace, data = context.workspace, _content(args.path, context)
     if workspace.content(args.to) is not None:
         raise PalError(f"{args.to} already exists.")
-    changes = [workspace.change(args.to, data, workspace.mode(args.path)), workspace.change(args.path, None)]
-    return ToolResult(f"Staged renaming {args.path} to {args.to}.", changes=changes)
+    gone = workspace.change(args.path, None)
+    moved = workspace.change(args.to, data, gone.mode, origin=gone.path)
+    return ToolResult(f"Staged renaming {args.path} to {args.to}.", changes=[moved, gone])
 
 
 def _rewrite(args: Rewrite, context: ToolContext) -> ToolResult:
     """The first usable block counts: small models often quote the old code, or add an example."""
-    file = context.workspace.file(args.path) or TextFile("")
+    file = context.workspace.file(args.path) or Editable(args.path, TextFile(""))
     faults = []
     for block in filter(str.strip, args.blocks):
         try:
-            merged = merge_block(args.path, file.text, block.replace("\r\n", "\n"), context.request)
-            return _stage_text(args.path, file, merged, context, ends_turn=True)
+            merged = merge_block(args.path, file.text, _unmasked(block, file, context), context.request)
+            return _stage_text(file, merged, context, ends_turn=True)
         except PalError as error:
             faults.append(str(error))
     fault = faults[0] if faults else "There is no complete code block."

@@ -1,17 +1,18 @@
 """Finding code: ranked search, exact text, and file names. All of them see staged edits."""
 
-import fnmatch
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pal.base.errors import PalError
 from pal.base.markup import block
 from pal.base.text import plural, split_lines
 from pal.index.contents import read_content
 from pal.index.search import Found, Query
+from pal.index.walk import matching
 from pal.tools.tool import Tool, ToolContext, ToolResult
 
 _SEARCH_TOKENS = 2000
@@ -39,7 +40,13 @@ def search_budget(context: ToolContext) -> int:
 
 def _search(args: Search, context: ToolContext) -> ToolResult:
     query = Query(args.query, search_budget(context), context.settings.context.map_tokens, is_explicit=True)
-    return search_result(context.index.search(query, context.workspace.staged_texts()), context)
+    found = context.index.search(query, context.workspace.staged_texts())
+    for folder in context.workspace.extra_folders:
+        budget = query.budget // (2 * len(context.workspace.extra_folders))
+        there = context.index.of(folder).search(replace(query, budget=budget, is_explicit=not found.excerpts), {})
+        excerpts = [replace(each, path=f"{folder.as_posix()}/{each.path}") for each in there.excerpts]
+        found = replace(found, excerpts=found.excerpts + excerpts)
+    return search_result(found, context)
 
 
 def search_result(found: Found, context: ToolContext) -> ToolResult:
@@ -54,11 +61,10 @@ def search_result(found: Found, context: ToolContext) -> ToolResult:
 
 
 def _matching_files(glob: str, context: ToolContext) -> list[str]:
-    """A folder's name stands for everything in it, and `*` crosses folders."""
-    pattern = glob.removeprefix("./").replace("**/", "*").strip("/")
-    patterns = ["*"] if pattern in ("", ".") else [pattern, f"{pattern}/*", f"*/{pattern}"]
     files = context.workspace.with_staged(context.index.files())
-    return [path for path in files if any(fnmatch.fnmatchcase(path, each) for each in patterns)]
+    for folder in context.workspace.extra_folders:
+        files += [f"{folder.as_posix()}/{path}" for path in context.index.of(folder).files()]
+    return matching(glob, files)
 
 
 def _grep(args: Grep, context: ToolContext) -> ToolResult:
@@ -76,7 +82,8 @@ def _lines_holding(args: Grep, context: ToolContext) -> Iterator[str]:
             staged[path] or "" if path in staged else read_content(context.workspace.root, path, converting=False).text
         )
         if args.text in text:
-            for number, line in enumerate(split_lines(text), 1):
+            # Masked first: a line that was cut could show part of a secret, and a match could give one away.
+            for number, line in enumerate(split_lines(context.mask.hide(text)), 1):
                 if args.text in line:
                     yield f"{path}:{number}: {line.strip()[:_MAX_MATCH_WIDTH]}"
 

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from pal.base.errors import PalError, did_you_mean
 from pal.base.markup import OUTPUT_HANDLE
-from pal.base.text import TextFile, split_lines
+from pal.base.text import split_lines
+from pal.changes.editable import Editable
 from pal.documents.formats import is_document
 from pal.index.contents import is_editable
 from pal.tools.finding import ListFiles, list_files
@@ -20,7 +21,7 @@ class Read(Struct):
     end: int | None = None
 
 
-def existing_file(path: str, context: ToolContext) -> TextFile:
+def existing_file(path: str, context: ToolContext) -> Editable:
     if (file := context.workspace.file(path)) is not None:
         return file
     known = context.workspace.with_staged(context.index.files())
@@ -31,12 +32,12 @@ def existing_file(path: str, context: ToolContext) -> TextFile:
 
 def _read(args: Read, context: ToolContext) -> ToolResult:
     def shown(name: str, text: str) -> str:
-        return page("file", name, split_lines(text), args.start, args.end, context.output_tokens)
+        return page("file", name, split_lines(context.mask.hide(text)), args.start, args.end, context.output_tokens)
 
     if args.path.startswith(OUTPUT_HANDLE):
         data = context.workspace.blobs.get(args.path.removeprefix(OUTPUT_HANDLE))
         return ToolResult(shown(args.path, data.decode(errors="replace")))
-    path = context.workspace.resolve(args.path)
+    path = context.workspace.locate(args.path)
     if (context.workspace.root / path).is_dir():
         return list_files(ListFiles(path), context)
     if is_document(path) and not is_editable(path):

@@ -1,17 +1,22 @@
 """What a tool is. Built-in ones and plug-ins are made the same way."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from pal.base.errors import PalError
+from pal.base.masking import Mask
 from pal.base.messages import ToolSpec
 from pal.base.settings import Settings
 from pal.changes.workspace import Workspace
 from pal.index.index import Index
+from pal.sandbox.command import Command
 from pal.store.events import FileChange
+
+if TYPE_CHECKING:
+    from pal.changes.runner import Runner
 
 Args = TypeVar("Args", bound=msgspec.Struct)
 # What the gate judges a tool by. Reads run in parallel; the others one at a time, in the model's order.
@@ -27,6 +32,8 @@ class ToolContext(Struct, frozen=True):
     is_held: Callable[[str], bool]  # Whether the model already has this text.
     effects: frozenset[Effect]  # What the agent may do.
     documents: Mapping[str, str]  # The blob of each large document that was attached, by name.
+    mask: Mask  # Results are masked as they are recorded. A tool needs it to cut lines, and to write.
+    runner: "Callable[[], Runner]"
 
 
 class ToolResult(Struct, frozen=True):
@@ -35,6 +42,7 @@ class ToolResult(Struct, frozen=True):
     changes: Sequence[FileChange] = ()
     shown: Sequence[str] = ()  # Files that it quotes, whose folders may have rules.
     ends_turn: bool = False
+    checks: Sequence[str] = ()  # Commands to run once the staged edits are applied.
 
 
 class Tool(Struct, Generic[Args], frozen=True):
@@ -47,6 +55,7 @@ class Tool(Struct, Generic[Args], frozen=True):
     effect: Effect
     repeatable: bool = False  # Safe to run again when a crash left its outcome unknown.
     paths: Callable[[Args], Sequence[str]] = lambda args: ()  # The project files that it touches, for the gate.
+    command: Callable[[Args], Command] | None = None  # The shell command that it runs, for the gate.
 
     @property
     def spec(self) -> ToolSpec:

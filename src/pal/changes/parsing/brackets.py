@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from pal.changes.parsing.faults import Fault, indent_of, line_at
-from pal.index.masking import UNCLOSED
+from pal.index.blanking import UNCLOSED
 
 _PARTNERS = {"(": ")", "[": "]", "{": "}"}
 _MARK = re.compile(rf"[()\[\]{{}}{UNCLOSED}]|\n[ \t]*")

@@ -9,8 +9,8 @@ from tree_sitter import Node, Parser
 
 from pal.changes.parsing.brackets import bracket_fault
 from pal.changes.parsing.faults import Fault, Scan
+from pal.index.blanking import mask
 from pal.index.languages import Language
-from pal.index.masking import mask
 
 MAX_PARSE_SECONDS = 3
 MAX_FAULTS = 200

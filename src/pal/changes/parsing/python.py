@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 
 from pal.changes.parsing.faults import Fault, Scan, indent_of, line_at, row_above, scan_strictly
-from pal.index.masking import CLOSE, FILL, HOLE, HOLE_END, OPEN, UNCLOSED, mask
+from pal.index.blanking import CLOSE, FILL, HOLE, HOLE_END, OPEN, UNCLOSED, mask
 
 _TYPE_PARAMETERS = re.compile(r"\b(?:def|class|type)[ \t]++\w++[ \t]*+(\[)")
 _KEYWORD = re.compile(r"(?:^|[;:])[ \t]*+((?:type|lazy)[ \t]++)(?=\w++[ \t\\\n]*+=(?!=)|import |from )", re.MULTILINE)

@@ -1,0 +1,50 @@
+"""What the user has decided about one folder. It is kept in PAL_HOME, where the folder's own files cannot reach it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from pal.base.errors import PalError, UsageError
+from pal.base.files import MEGABYTE, digest, read_file, replace_file
+from pal.base.home import home_folder, pal_home
+from pal.base.text import valid_unicode
+
+PROJECT_CONFIG = ".pal/config.yaml"
+
+
+class Decisions(Struct, frozen=True):
+    folder: str  # For whoever opens the file.
+    trusted: str = ""  # The hash of the project's config when the user trusted it.
+    settings: dict[str, Any] = {}
+
+    def trusts(self, config: bytes) -> bool:
+        return self.trusted == digest(config)
+
+
+def decisions_path(folder: Path) -> Path:
+    return pal_home() / "folders" / f"{digest(os.fsencode(folder))[:16]}.json"
+
+
+def decisions_for(folder: Path) -> Decisions:
+    path = decisions_path(folder)
+    try:
+        data = read_file(path, limit=MEGABYTE)
+        return Decisions(valid_unicode(str(folder))) if data is None else msgspec.json.decode(data, type=Decisions)
+    except (PalError, msgspec.DecodeError) as error:  # Going on without it would drop its deny rules.
+        raise UsageError(f"Cannot read this folder's saved rules in {path}: {error} Correct or delete it.") from error
+
+
+def save_decisions(folder: Path, decisions: Decisions) -> None:
+    home_folder("folders")
+    replace_file(decisions_path(folder), msgspec.json.format(msgspec.json.encode(decisions)), 0o600)
+
+
+def project_config(folder: Path) -> bytes:
+    """Empty if there is none. In the home folder that path is the user's own config."""
+    path = folder / PROJECT_CONFIG
+    if Path(os.path.realpath(path.parent)) == pal_home():
+        return b""
+    return read_file(path, PROJECT_CONFIG, MEGABYTE) or b""

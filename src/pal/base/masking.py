@@ -1,0 +1,110 @@
+"""Replacing secrets by placeholders in what a model is sent, and putting them back in its edits."""
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from pal.base.errors import PalError
+from pal.base.files import MEGABYTE, read_file
+from pal.base.home import home_folder
+from pal.base.key_shapes import find_secrets
+from pal.base.secrets import is_secret_variable
+from pal.base.text import decode
+
+# Loose, so that one which the model cut short is caught too.
+PLACEHOLDER = re.compile(r"\[secret:[0-9a-f]{4,}\]?")
+_SHORTEST = 8
+
+
+class Mask:
+    """It knows secrets by their shape, and by their value where the environment or a secret file gives that away."""
+
+    def __init__(self, secret_files: Iterable[Path] = ()) -> None:
+        self._known: dict[str, str] = {}  # A text to look for, and the secret inside it.
+        for name, value in os.environ.items():
+            if is_secret_variable(name) and _is_distinctive(value):
+                self._known[value] = value
+        self.learn(secret_files)
+
+    def learn(self, secret_files: Iterable[Path]) -> None:
+        known = dict(self._known)  # Other threads may be reading the old one.
+        for path in secret_files:
+            with contextlib.suppress(PalError):
+                known |= _secrets_of(decode(read_file(path, limit=MEGABYTE) or b"", path.name).text, path.name)
+        self._known = known
+
+    def hide(self, text: str) -> str:
+        """Lines stay lines, and a secret always gets the same placeholder."""
+        pieces, done = [], 0
+        for start, end in self._spans(text):
+            pieces += [text[done:start], self._placeholder(text[start:end])]
+            done = end
+        return "".join([*pieces, text[done:]])
+
+    def restore(self, text: str, file: str, name: str) -> str:
+        """Only secrets that the file holds go back in, so an edit can neither copy one elsewhere nor write a mask."""
+        if not PLACEHOLDER.search(text):
+            return text
+        # An excerpt may have been judged without the lines around it.
+        found = [part[start:end] for part in (file, *file.split("\n")) for start, end in self._spans(part)]
+        secrets = {self._placeholder(secret): secret for secret in found}
+        for placeholder in PLACEHOLDER.findall(text):
+            if placeholder not in secrets and placeholder not in PLACEHOLDER.findall(file):
+                raise PalError(
+                    f"{placeholder} hides a secret that is not in {name}, and cannot be written there."
+                    " Read it from an environment variable, or ask the user to put it in."
+                )
+        return PLACEHOLDER.sub(lambda match: secrets.get(match[0], match[0]), text)
+
+    def _spans(self, text: str) -> list[tuple[int, int]]:
+        spans = [(secret.start, secret.end) for secret in find_secrets(text)]
+        for wanted, secret in self._known.items():
+            at, offset = text.find(wanted), wanted.rfind(secret)
+            while at >= 0:
+                spans.append((at + offset, at + offset + len(secret)))
+                at = text.find(wanted, at + len(wanted))
+        merged: list[tuple[int, int]] = []
+        for start, end in sorted(spans):
+            if merged and start < merged[-1][1]:
+                start, end = merged[-1][0], max(end, merged.pop()[1])
+            merged.append((start, end))
+        return merged
+
+    def _placeholder(self, secret: str) -> str:
+        data = secret.encode(errors="replace")
+        return f"[secret:{hashlib.blake2b(data, digest_size=5, key=self._salt).hexdigest()}]"
+
+    @cached_property
+    def _salt(self) -> bytes:
+        """Without it, a weak password could be guessed from its placeholder."""
+        path = home_folder() / "mask.salt"
+        with open(path, "ab+", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            if not file.tell():
+                file.write(os.urandom(32))  # Of two processes that race, the first to append counts for both.
+                file.flush()
+            file.seek(0)
+            return file.read(32)
+
+
+def _secrets_of(text: str, name: str) -> dict[str, str]:
+    values = [text[secret.start : secret.end] for secret in find_secrets(text)]
+    known = {value: value for value in values if _is_distinctive(value)}
+    if ".env" not in name.lower():
+        return known
+    for match in re.finditer(r"""(?m)^[ \t]*(?:export )?((\w+)[ \t]*=[ \t]*["']?)([^\n"']*)""", text):
+        opening, variable, value = match[1], match[2], match[3].partition(" #")[0].rstrip()
+        if len(value) >= _SHORTEST:
+            is_random = len(value) >= 20 and re.fullmatch(r"(?=.*\d)[\w+=-]+", value)
+            anywhere = _is_distinctive(value) and (is_random or is_secret_variable(variable))
+            known |= {value: value} if anywhere else {opening + value: value, f"{variable}={value}": value}
+    return known
+
+
+def _is_distinctive(value: str) -> bool:
+    """A password such as `postgres` would mask ordinary code, and a path is where a secret is kept."""
+    is_word = (value.isalpha() or value.isdecimal()) and len(value) < 12
+    return len(value) >= _SHORTEST and not is_word and "\n" not in value and not value.startswith(("/", "~/", "./"))

@@ -1,0 +1,166 @@
+"""Applying staged edits, and what follows: checks, then a commit, or else a rollback and a repair."""
+
+from collections.abc import Sequence
+
+from pal.base.errors import PalError
+from pal.base.text import listed, plural
+from pal.changes.apply import applying, taking_back
+from pal.changes.diff import diffs_of
+from pal.context.cap import cap
+from pal.engine import views
+from pal.engine.gate import ApplyStep, CommandStep
+from pal.engine.work import Work
+from pal.sandbox.command import Command
+from pal.store.events import (
+    Applied,
+    CheckEnded,
+    CheckStarted,
+    Concluded,
+    Errand,
+    Event,
+    FileChange,
+    Pending,
+    RunStatus,
+    Undone,
+    after_latest,
+    latest,
+)
+
+MAX_REPAIRS = 3
+_KEPT_OUTPUT_TOKENS = 8000
+
+
+def question(work: Work) -> tuple[ApplyStep, str, str]:
+    """The step, the subject and the action that the gate is asked about."""
+    thread = work.thread
+    diffs = diffs_of(thread.ledger.staged, thread.blobs)
+    broken = [each.path for each in diffs if any(problem.kind == "syntax" for problem in each.problems)]
+    action = f"apply: {plural(len(diffs), 'staged file')}"
+    return ApplyStep(work.rights, broken), views.APPLY_SUBJECT + thread.ledger.digest, action
+
+
+def write(work: Work, *, with_checks: bool = True) -> None:
+    thread, pending = work.thread, work.thread.ledger.pending
+    started = applying(thread.disk, pending.changes)
+    applied = Applied(started.writes, pending.checks if with_checks else [], pending.summaries)
+    thread.disk.write(started, lambda: thread.record(applied, taking=thread.cancellations()))
+
+
+async def offer(work: Work) -> RunStatus:
+    verdict = work.permit(*question(work))
+    if verdict.answer == "ask":
+        return "paused"
+    if verdict.answer == "deny":
+        work.thread.record(Concluded(True, f"Nothing was written. {verdict.reason}"))
+    else:
+        write(work)
+    return "done"
+
+
+async def verify(work: Work) -> RunStatus:
+    """Run the apply's next check or, with none left, finish."""
+    events = work.thread.events
+    applied = _latest_apply(events)
+    ended = [event for event in after_latest(events, Applied) if isinstance(event, CheckEnded)]
+    if len(ended) < len(applied.checks):
+        return await _check(work, applied.checks[len(ended)])
+    if skipped := [f"`{check.command}`" for check in ended if check.outcome == "skipped"]:
+        not_committed = ", and so not committed" * work.rights.auto_commit
+        work.thread.record(Concluded(True, f"Not checked with {listed(skipped)}{not_committed}."))
+        return "done"
+    return await conclude(work, applied.writes, applied.summaries)
+
+
+async def conclude(work: Work, writes: list[FileChange], summaries: list[str]) -> RunStatus:
+    thread = work.thread
+    if not (work.rights.auto_commit and writes):
+        thread.record(Concluded(True))
+        return "done"
+    from pal.changes.commit import commit, commit_message
+
+    message = work.project.mask.hide(commit_message(summaries, [each.path for each in writes]))
+    seconds = work.project.settings.commands.long_timeout
+    done = await thread.until_cancelled(commit(thread.disk, writes, message, seconds))
+    thread.record(Concluded(True, "\n".join(done.notes), done.commits, done.reformatted))
+    return "done"
+
+
+async def _check(work: Work, text: str) -> RunStatus:
+    from pal.sandbox.command_rules import is_allowed
+
+    runner = work.project.runner
+    try:
+        command = runner.placed(Command(text, real_folder=is_allowed(text, runner.settings.allow_outside)))
+    except PalError as error:
+        work.thread.record(CheckEnded(text, "skipped", str(error)))
+        return "done"
+    was_cut_off = isinstance(views.last_milestone(work.thread.events), CheckStarted)
+    step = CommandStep(work.rights, command, runner.settings, runner.why_not_isolated, was_cut_off)
+    verdict = work.permit(step, f"check:{text}", f"check: {text}")
+    if verdict.answer == "ask":
+        return "paused"
+    if verdict.answer == "deny":
+        work.thread.record(CheckEnded(text, "skipped", verdict.reason.partition(". ")[0].rstrip(".")))
+    else:
+        await run_check(work, command)
+    return "done"
+
+
+async def run_check(work: Work, command: Command) -> None:
+    project, thread = work.project, work.thread
+    thread.record(CheckStarted(command.text), taking=thread.cancellations())
+    running = project.runner.run(command, thread.workspace, project.settings.commands.long_timeout, stages=False)
+    ran = await thread.until_cancelled(running)
+    output = cap(ran.output, _KEPT_OUTPUT_TOKENS, thread.blobs, project.mask)
+    thread.record(CheckEnded(command.text, "passed" if ran.passed else "failed", ran.summary, output))
+
+
+async def roll_back(work: Work) -> RunStatus:
+    """The edits go back to being staged, so a failed check loses none."""
+    thread = work.thread
+    applied = _latest_apply(thread.events)
+    if not applied.writes:
+        thread.record(Concluded(False, f"{_failure(thread.events)} The apply had changed nothing."))
+        return "failed"
+    back, left_alone = taking_back(thread.disk, [thread.journal.applies[-1].write])
+    restaged = [each for each in applied.writes if each.path not in left_alone]
+    undone = Undone([each.path for each in restaged], False, Pending(restaged, applied.checks, applied.summaries))
+    # What is left is half of the change: no repair should build on that unseen.
+    partly = f"{_failure(thread.events)} It was rolled back but for {listed(left_alone)}, changed since the apply."
+    thread.disk.write(back, lambda: thread.record(undone, *[Concluded(False, partly)] * bool(left_alone)))
+    return "failed" if left_alone else "done"
+
+
+async def repair(work: Work) -> RunStatus:
+    events = work.thread.events
+    repairs = views.repairs_so_far(events)
+    if work.rights.auto_debug and repairs < MAX_REPAIRS:
+        return await work.errand(f"{_failure(events)} Fix the cause.", Errand("repair", repairs + 1, is_sequel=True))
+    tried = f" Build tried {plural(repairs, 'repair')}." * bool(repairs)
+    return _give_up(work, tried)
+
+
+async def retry(work: Work) -> RunStatus:
+    ledger = work.thread.ledger
+    if ledger.turn_has_staged and ledger.staged:
+        return await offer(work)
+    return _give_up(work, " Build proposed no repair.")
+
+
+def _give_up(work: Work, why: str) -> RunStatus:
+    state = "Your files are as they were, and the edits are staged."
+    fix = '`pal ask --continue --build "fix it"` sends Build the output; `pal apply --no-checks` writes them anyway.'
+    work.thread.record(Concluded(False, f"{_failure(work.thread.events)}{why} {state} {fix}"))
+    return "failed"
+
+
+def _failure(events: Sequence[Event]) -> str:
+    check = latest(events, CheckEnded)
+    assert check is not None, "only a failed check leads here"
+    return f"The check `{check.command}` failed."
+
+
+def _latest_apply(events: Sequence[Event]) -> Applied:
+    applied = latest(events, Applied)
+    assert applied is not None, "checks follow an apply"
+    return applied

@@ -1,0 +1,67 @@
+"""Which of a folder's plans an action works on."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from pal.base.errors import UsageError
+from pal.changes.ledger import LEDGER_EVENTS, Ledger
+from pal.changes.workspace import Workspace
+from pal.context.loaded import LOADED_EVENTS, loaded_items
+from pal.engine.project import Project
+from pal.engine.thread import HeldThread, holding, wait_for_lease
+from pal.store.events import Staged, UserMessage
+
+PLANS_SEARCHED = 20
+
+
+def ledger_of(project: Project, plan: str) -> Ledger:
+    return Ledger.of(project.store.threads.history(plan, only=LEDGER_EVENTS))
+
+
+def latest_plan(project: Project) -> str | None:
+    """The one that was last used or resumed, whose conversation a message can continue."""
+    return next(iter(project.store.threads.recent(project.folder, limit=1)), None)
+
+
+def plans_with_edits(project: Project, folder: Path) -> list[str]:
+    recent = project.store.threads.recent(folder, PLANS_SEARCHED, having=Staged)
+    return [plan for plan in recent if ledger_of(project, plan).staged]
+
+
+def lasting_plan(project: Project) -> str | None:
+    """The plan that a fresh conversation belongs in. None means a new one, as the latest holds nothing to carry on."""
+    for plan in project.store.catalog.of(project.folder, limit=1):
+        events = project.store.threads.history(plan.id, only=(*LEDGER_EVENTS, *LOADED_EVENTS))
+        is_unused = not any(isinstance(event, UserMessage) for event in events)
+        is_loaded = any(not item.is_automatic for item in loaded_items(events).values())
+        if plan.name or is_loaded or Ledger.of(events).staged:
+            return plan.id
+        # A question that a second Pal asked meanwhile must not hide staged edits.
+        return next(iter(plans_with_edits(project, project.folder)), plan.id if is_unused else None)
+    return None
+
+
+def current_plan(project: Project) -> str | None:
+    return lasting_plan(project) or latest_plan(project)
+
+
+def existing(plan: str | None) -> str:
+    if plan is None:
+        raise UsageError("This folder has no plan yet. `pal ask MESSAGE` starts one.")
+    return plan
+
+
+@contextlib.asynccontextmanager
+async def current_held(project: Project, *, or_new: bool = False) -> AsyncIterator[HeldThread]:
+    plan = current_plan(project)
+    is_new = or_new and plan is None
+    lease = project.store.threads.create(project.folder) if is_new else await wait_for_lease(project, existing(plan))
+    with holding(project, lease) as thread:
+        yield thread
+
+
+def staged_workspace(project: Project) -> Workspace:
+    """The folder as a search sees it: with the edits of its current plan, if there are any."""
+    plan = lasting_plan(project)
+    return Workspace(project.folder, ledger_of(project, plan).staged if plan else {}, project.store.blobs(plan or ""))

@@ -1,0 +1,104 @@
+"""Actions on what the user allows in a folder: autonomy, rules for commands, and trust in its config."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from pal.base.autonomy import LEVELS, SWITCHES, Rights
+from pal.base.config import assignments_in, layered, load_config
+from pal.base.errors import PalError, UsageError, did_you_mean
+from pal.base.files import digest
+from pal.base.folders import PROJECT_CONFIG, decisions_for, project_config, save_decisions
+from pal.base.text import decode, shorten
+from pal.sandbox.command_rules import check_rule
+
+RuleKind = Literal["allow", "allow_outside", "deny"]
+_RULE_KINDS: tuple[RuleKind, ...] = ("allow", "allow_outside", "deny")
+_SWITCH_VALUES = {"on": True, "true": True, "yes": True, "off": False, "false": False, "no": False, "default": None}
+
+
+class Permissions(Struct, frozen=True):
+    allow_isolated: bool
+    allow: tuple[str, ...]
+    allow_outside: tuple[str, ...]
+    deny: tuple[str, ...]
+
+
+class Trust(Struct, frozen=True):
+    is_trusted: bool
+    config: str  # Empty if the folder has none.
+    hash: str
+
+
+def rights(folder: Path) -> dict[str, object]:
+    return asdict(Rights.of(load_config(folder).settings.agent))
+
+
+def set_autonomy(folder: Path, name: str, value: str | None) -> None:
+    """A level also puts the folder's switches back to what it presets."""
+    switch = name.replace("-", "_")
+    if value is None and name in (*LEVELS, "default"):
+        _save(folder, {"agent.autonomy": None if name == "default" else name} | {f"agent.{s}": None for s in SWITCHES})
+    elif switch not in SWITCHES:
+        known = [*LEVELS, *(each.replace("_", "-") for each in SWITCHES)]
+        hint = did_you_mean(name, known) or f" Use one of {', '.join(known)}."
+        raise UsageError(f"{shorten(name, 40)} is no {'switch' if value else 'level or switch'}.{hint}")
+    elif value not in _SWITCH_VALUES:
+        raise UsageError(f"Say what {name} is to be: on, off or default.")
+    else:
+        _save(folder, {f"agent.{switch}": _SWITCH_VALUES[value]})
+
+
+def permissions(folder: Path) -> Permissions:
+    commands = load_config(folder).settings.commands
+    return Permissions(commands.allow_isolated, commands.allow, commands.allow_outside, commands.deny)
+
+
+def allow_isolated(folder: Path, allowed: bool) -> None:
+    _save(folder, {"commands.allow_isolated": allowed})
+
+
+def add_rule(folder: Path, kind: RuleKind, rule: str) -> None:
+    rule, saved = check_rule(rule), _saved_rules(folder)
+    lists = {each: [other for other in saved[each] if other != rule] + [rule] * (each == kind) for each in _RULE_KINDS}
+    _save(folder, {f"commands.{each}": rules or None for each, rules in lists.items()})
+
+
+def remove_rule(folder: Path, rule: str) -> None:
+    rule, saved = check_rule(rule), _saved_rules(folder)
+    if not any(rule in rules for rules in saved.values()):
+        is_configured = any(rule in getattr(permissions(folder), kind) for kind in _RULE_KINDS)
+        where = "It comes from a config file; remove it there." if is_configured else "`pal permissions` lists them."
+        raise UsageError(f"No rule `{shorten(rule, 60)}` is saved for this folder. {where}")
+    _save(folder, {f"commands.{kind}": [r for r in rules if r != rule] or None for kind, rules in saved.items()})
+
+
+def trust_in(folder: Path) -> Trust:
+    config = project_config(folder)
+    return Trust(decisions_for(folder).trusts(config), decode(config, PROJECT_CONFIG).text, digest(config))
+
+
+def trust(folder: Path, shown_hash: str) -> None:
+    config = project_config(folder)
+    if digest(config) != shown_hash:
+        raise PalError(f"{PROJECT_CONFIG} changed while you were reading it. Run `pal trust` again.")
+    layered(assignments_in(config, PROJECT_CONFIG))  # Once trusted, a mistake in it would stop every command.
+    save_decisions(folder, replace(decisions_for(folder), trusted=shown_hash))
+
+
+def distrust(folder: Path) -> None:
+    save_decisions(folder, replace(decisions_for(folder), trusted=""))
+
+
+def _saved_rules(folder: Path) -> dict[RuleKind, list[str]]:
+    settings = decisions_for(folder).settings
+    return {kind: settings.get(f"commands.{kind}", []) for kind in _RULE_KINDS}
+
+
+def _save(folder: Path, changes: dict[str, object]) -> None:
+    """None removes a setting."""
+    decisions = decisions_for(folder)
+    settings = {key: value for key, value in (decisions.settings | changes).items() if value is not None}
+    save_decisions(folder, replace(decisions, settings=settings))

@@ -1,0 +1,195 @@
+"""Actions on a folder's plans, and on the branches of the current one."""
+
+import itertools
+import re
+
+from msgspec import Struct
+
+from pal.base.errors import PalError, UsageError, did_you_mean
+from pal.base.text import plural, shorten
+from pal.changes.ledger import LEDGER_EVENTS, Ledger
+from pal.context.loaded import LOADED_EVENTS, loaded_items
+from pal.engine.current import current_held, current_plan, existing
+from pal.engine.project import Project
+from pal.engine.steps import STEP_EVENTS, Step, steps_of
+from pal.store.catalog import Listed
+from pal.store.events import CheckedOut, UserMessage, latest
+
+_NAME = r"\w[\w./ -]{0,63}(?<! )"
+_SHORTEST_ID = 4
+
+
+class Plan(Struct, frozen=True):
+    id: str
+    name: str | None
+    title: str  # Its first message.
+    branch: str
+    used_at: float
+    is_current: bool
+    is_open: bool  # In some Pal.
+    messages: int
+    staged: list[str]
+    checks: list[str]
+    loaded: int
+    steps: list[Step]
+
+
+class Branch(Struct, frozen=True):
+    name: str
+    is_current: bool
+    messages: int
+    staged: list[str]
+
+
+def plans(project: Project, limit: int) -> list[Plan]:
+    current = current_plan(project)
+    return [_described(project, listed, current) for listed in project.store.catalog.of(project.folder, limit)]
+
+
+def current(project: Project) -> Plan:
+    return _describe(project, existing(current_plan(project)))
+
+
+def label(project: Project, plan: str) -> str:
+    """What to type to name it."""
+    name = _listed(project, plan).name
+    return name if name and " " not in name else plan[:8]
+
+
+def new(project: Project, name: str | None) -> Plan:
+    store = project.store
+    with store.db.transaction():
+        lease = store.threads.create(project.folder)
+        _name(project, lease.thread, name or _free_name(project, "plan"))
+        store.leases.release(lease)
+    return _describe(project, lease.thread)
+
+
+def rename(project: Project, name: str, which: str | None = None) -> Plan:
+    plan = _find(project, which)
+    _name(project, plan, name)
+    return _describe(project, plan)
+
+
+def resume(project: Project, which: str) -> Plan:
+    """It gets a name if it has none, since only a named plan stays current from one conversation to the next."""
+    plan = _describe(project, _find(project, which))
+    if plan.name is None:
+        _name(
+            project, plan.id, _free_name(project, "-".join(re.findall(r"\w+", plan.title.lower())[:4])[:40] or "plan")
+        )
+    project.store.catalog.touch(plan.id)
+    return _describe(project, plan.id)
+
+
+def delete(project: Project, which: str | None, *, even_staged: bool) -> Plan:
+    from pal.sandbox.layers import delete_layers
+
+    store, plan = project.store, _describe(project, _find(project, which))
+    if (lease := store.leases.acquire(plan.id)) is None:
+        raise PalError("That plan is open in another Pal. Let it finish, or stop it with `pal cancel`.")
+    try:
+        if not even_staged and (staged := {path for branch in _branches(project, plan.id) for path in branch.staged}):
+            raise UsageError(f"That plan has edits staged in {plural(len(staged), 'file')}. Pass --yes to lose them.")
+        store.catalog.delete(lease)
+    finally:
+        store.leases.release(lease)
+    delete_layers(plan.id)
+    return plan
+
+
+def branches(project: Project) -> list[Branch]:
+    return _branches(project, existing(current_plan(project)))
+
+
+async def checkout(project: Project, name: str) -> bool:
+    """True if the branch is new. It then starts as a copy of the current one."""
+    threads = project.store.threads
+    async with current_held(project, or_new=True) as thread:
+        heads, here = threads.heads(thread.id), threads.head_name(thread.id)
+        if name != here:
+            below = (_checked(name), heads.get(name, heads[here]))
+            thread.record(CheckedOut(name), below=below, taking=thread.inbox())
+    resume(project, thread.id)  # Or the next message would leave its branches behind.
+    return name not in heads
+
+
+async def delete_branch(project: Project, name: str, *, even_staged: bool) -> None:
+    threads = project.store.threads
+    async with current_held(project) as thread:
+        heads = threads.heads(thread.id)
+        if name not in heads:
+            raise UsageError(f"This plan has no branch {shorten(name, 70)}.{did_you_mean(name, heads)}")
+        if name == threads.head_name(thread.id):
+            raise UsageError(f"{name} is the current branch. Check out another one first.")
+        theirs = Ledger.of(entry.event for entry in threads.line(thread.id, LEDGER_EVENTS, to=heads[name]))
+        if not even_staged and not set(theirs.pending.changes) <= set(thread.ledger.pending.changes):
+            raise UsageError(f"{name} has staged edits that this branch lacks. Pass --yes to lose them.")
+        threads.drop_head(thread.lease, name)
+
+
+def _branches(project: Project, plan: str) -> list[Branch]:
+    threads, found = project.store.threads, []
+    for name, seq in threads.heads(plan).items():
+        events = [entry.event for entry in threads.line(plan, LEDGER_EVENTS, to=seq)]
+        messages = sum(isinstance(event, UserMessage) for event in events)
+        found.append(Branch(name, name == threads.head_name(plan), messages, list(Ledger.of(events).staged)))
+    return found
+
+
+def _find(project: Project, which: str | None) -> str:
+    """By its name, or the start of its id. None is the current one."""
+    if which is None:
+        return existing(current_plan(project))
+    known = project.store.catalog.of(project.folder)
+    found = [plan for plan in known if plan.name == which] or [
+        plan for plan in known if len(which) >= _SHORTEST_ID and plan.id.startswith(which)
+    ]
+    if len(found) != 1:
+        hint = did_you_mean(which, [plan.name for plan in known if plan.name]) or " `pal plans` lists them."
+        raise UsageError(f"This folder has {'more than one' if found else 'no'} plan {shorten(which, 70)}.{hint}")
+    return found[0].id
+
+
+def _checked(name: str) -> str:
+    if not re.fullmatch(_NAME, name):
+        rule = "Use up to 64 letters, digits, spaces and `-_./`, starting with a letter or digit."
+        raise UsageError(f"{shorten(repr(name), 80)} is not a usable name. {rule}")
+    return name
+
+
+def _name(project: Project, plan: str, name: str) -> None:
+    if not project.store.catalog.name(plan, _checked(name)):
+        raise UsageError(f"This folder already has a plan {name}. `pal plans resume` goes to it.")
+
+
+def _free_name(project: Project, stem: str) -> str:
+    taken = {plan.name for plan in project.store.catalog.of(project.folder)}
+    return next(name for n in itertools.count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in taken)
+
+
+def _listed(project: Project, plan: str) -> Listed:
+    return next(listed for listed in project.store.catalog.of(project.folder) if listed.id == plan)
+
+
+def _describe(project: Project, plan: str) -> Plan:
+    return _described(project, _listed(project, plan), current_plan(project))
+
+
+def _described(project: Project, listed: Listed, current: str | None) -> Plan:
+    events = project.store.threads.history(listed.id, only=(*LEDGER_EVENTS, *LOADED_EVENTS, *STEP_EVENTS))
+    first, ledger = latest(events[::-1], UserMessage), Ledger.of(events)
+    return Plan(
+        listed.id,
+        listed.name,
+        shorten(first.text, 60) if first else "",
+        listed.branch,
+        listed.used_at,
+        is_current=listed.id == current,
+        is_open=project.store.leases.is_held(listed.id),
+        messages=sum(isinstance(event, UserMessage) for event in events),
+        staged=list(ledger.staged),
+        checks=ledger.pending.checks,
+        loaded=len(loaded_items(events)),
+        steps=steps_of(events),
+    )

@@ -1,0 +1,172 @@
+"""A plan's log and conversation, and going back in them. Nothing is deleted, so a rewind can be undone."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pal.base.errors import UsageError
+from pal.base.text import listed, shorten
+from pal.changes.apply import taking_back
+from pal.changes.ledger import Ledger
+from pal.engine import views
+from pal.engine.current import current_held, current_plan, existing
+from pal.engine.project import Project
+from pal.engine.thread import HeldThread
+from pal.store import events as stored
+from pal.store.events import Entry, Event, Rewound, UserMessage
+
+# These come before the event that a log entry shows, and belong to it.
+_LEAD_INS = (
+    *(stored.Cleared, stored.RunStarted, stored.Prefix, stored.WriteStarted, stored.WriteRolledBack),
+    *(stored.CheckStarted, stored.ApprovalRequested, stored.ApprovalAnswered),
+)
+_WIDTH = 100
+
+
+class LogEntry(Struct, frozen=True):
+    number: int
+    at: float
+    kind: str
+    text: str
+    seq: int  # Its last event.
+    staged: list[str] = []
+
+
+class Said(Struct, frozen=True):
+    who: str  # "user", an agent's name, "tool", or "" where a fresh conversation starts.
+    text: str
+
+
+class Rewind(Struct, frozen=True):
+    code: bool
+    conversation: bool
+    staged: list[str]
+    restored: list[str]  # On disk.
+    left_alone: list[str]
+    kept_as: str | None = None  # The branch that holds what was said since an undone rewind.
+
+
+def log(project: Project) -> list[LogEntry]:
+    return _log(project.store.threads.line(existing(current_plan(project))))
+
+
+def conversation(project: Project) -> list[Said]:
+    def said() -> Iterator[Said]:
+        agent = ""
+        for event in project.store.threads.history(existing(current_plan(project))):
+            match event:
+                case UserMessage():
+                    agent = event.agent
+                    yield Said("user", event.text)
+                case stored.ModelReplied(reply=reply) if reply.text.strip():
+                    yield Said(agent, reply.text.strip())
+                case stored.ToolStarted(title=title):
+                    yield Said("tool", title)
+                case stored.Cleared() if agent:
+                    yield Said("", "")
+
+    return list(said())
+
+
+async def rewind(project: Project, number: int | None, *, code: bool, conversation: bool) -> Rewind:
+    """To just after an entry of the log; by default, to just before the latest message."""
+    async with current_held(project) as thread:
+        entries = _log(project.store.threads.line(thread.id))
+        if number is None:
+            number = max((entry.number for entry in entries if entry.kind == "message"), default=0) - 1
+            if number < 0:
+                raise UsageError("This plan has no message to take back. Name an entry of `pal plans log`.")
+        if not 0 <= number < len(entries):
+            span = f"Name one from 0 (the start) to {len(entries) - 1}" if entries else "Its log is empty"
+            raise UsageError(f"There is nothing after entry {number} of this plan. {span}.")
+        seq = entries[number - 1].seq if number else 0
+        return go_back(project, thread, seq, code=code, conversation=conversation)
+
+
+async def undo_rewind(project: Project) -> Rewind:
+    async with current_held(project) as thread:
+        return take_back_rewind(project, thread)
+
+
+def standing_rewind(events: list[Event]) -> Rewound | None:
+    rewinds = [event for event in events if isinstance(event, Rewound)]
+    undone = {each.undoes for each in rewinds}
+    return next((each for each in reversed(rewinds) if not each.undoes and each.left not in undone), None)
+
+
+def take_back_rewind(project: Project, thread: HeldThread) -> Rewind:
+    if (last := standing_rewind(thread.events)) is None:
+        raise UsageError("There is no rewind to undo in this plan.")
+    threads, kept_as = project.store.threads, None
+    since = thread.events[max(at for at, event in enumerate(thread.events) if event is last) :]
+    if last.conversation and stored.latest(since, UserMessage):
+        branch, seq = threads.head_name(thread.id), threads.last_seq(thread.id)
+        kept_as = f"rewound-{seq}"
+        with project.store.db.transaction():
+            for name in (kept_as, branch):
+                threads.move_head(thread.lease, name, seq)
+    done = go_back(project, thread, last.left, code=last.code, conversation=last.conversation, undoes=last.left)
+    return replace(done, kept_as=kept_as)
+
+
+def go_back(
+    project: Project, thread: HeldThread, seq: int, *, code: bool, conversation: bool, undoes: int = 0
+) -> Rewind:
+    """Code means the staged edits as they were then, and the files without what the plan has written since."""
+    threads = project.store.threads
+    then = [entry.event for entry in threads.line(thread.id, to=seq)]
+    back, left_alone = taking_back(thread.disk, thread.journal.since(seq) if code else [])
+    pending = (Ledger.of(then) if code else thread.ledger).pending
+    restored = sorted(write.path for write in back.writes)
+    rewound = Rewound(seq, threads.last_seq(thread.id), code, conversation, pending, restored, undoes)
+    closing = views.closing_results(then if conversation else thread.events, "the user rewound the plan.")
+    below = (threads.head_name(thread.id), seq) if conversation else None
+    thread.disk.write(back, lambda: thread.record(*closing, rewound, below=below, taking=thread.inbox()))
+    return Rewind(code, conversation, [change.path for change in pending.changes], restored, left_alone)
+
+
+def _log(line: list[Entry]) -> list[LogEntry]:
+    entries: list[LogEntry] = []
+    for entry in line:
+        if headline := _headline(entry.event):
+            entries.append(LogEntry(len(entries) + 1, entry.at, headline[0], shorten(headline[1], _WIDTH), entry.seq))
+        elif entries and not isinstance(entry.event, _LEAD_INS):
+            paths = [each.path for each in entry.event.changes] if isinstance(entry.event, stored.Staged) else []
+            entries[-1] = replace(entries[-1], seq=entry.seq, staged=sorted({*entries[-1].staged, *paths}))
+    return entries
+
+
+def _headline(event: Event) -> tuple[str, str] | None:
+    match event:
+        case UserMessage(errand=errand):
+            return errand.kind if errand and errand.is_sequel else "message", f"{event.agent}: {event.text}"
+        case stored.CheckEnded(command, outcome):
+            return "check", f"{outcome}: {command}"
+        case stored.DebugStarted(command):
+            return "debug", command
+        case stored.Concluded(commits=[_, *_] as commits):
+            return "commit", ", ".join(commits)
+        case stored.Loaded(items) if not items[0].is_automatic:
+            return "load", listed([item.name for item in items])
+        case stored.Unloaded(names):
+            return "unload", listed(names)
+        case stored.CheckedOut(branch):
+            return "checkout", branch
+    return _headline_of_edit(event)
+
+
+def _headline_of_edit(event: Event) -> tuple[str, str] | None:
+    match event:
+        case stored.Applied(writes):
+            return "apply", listed([write.path for write in writes])
+        case stored.Undone(paths, restaged=restaged):
+            return "rollback" if restaged else "undo", listed(paths)
+        case stored.Unstaged(paths):
+            return "undo", f"staged edits to {listed(paths)}"
+        case stored.Restaged([_, *_], why):
+            return "restage", why
+        case Rewound():
+            what = " and ".join(["code"] * event.code + ["conversation"] * event.conversation)
+            return "rewind", f"undid a rewind of {what}" if event.undoes else what
+    return None

@@ -1,0 +1,52 @@
+"""Building the numbered steps that Plan wrote."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from pal.base.text import shorten
+from pal.engine import views
+from pal.engine.gate import NextStep
+from pal.engine.work import Work
+from pal.store.events import Concluded, Errand, Event, Planned, RunStatus, StepBuilt, after_latest, latest
+
+STEP_EVENTS = (Planned, StepBuilt)
+
+
+class Step(Struct, frozen=True):
+    number: int
+    text: str
+    built: bool
+
+
+def steps_of(events: Sequence[Event]) -> list[Step]:
+    planned = latest(events, Planned)
+    built = {event.number for event in after_latest(events, Planned) if isinstance(event, StepBuilt)}
+    return [Step(number, text, number in built) for number, text in enumerate(planned.steps if planned else [], 1)]
+
+
+def next_open(events: Sequence[Event]) -> Step | None:
+    return next((step for step in steps_of(events) if not step.built), None)
+
+
+async def build(work: Work, step: Step, *, goes_on: bool, is_sequel: bool = False) -> RunStatus:
+    events = work.thread.events
+    request = f"Build step {step.number}, and no other: {step.text}"
+    if latest(views.conversation(events), Planned) is None and not is_sequel:
+        outline = [f"{each.number}. {each.text}{' (built)' * each.built}" for each in steps_of(events)]
+        request = "\n".join([request, "The whole plan is:", *outline])
+    return await work.errand(request, Errand("step", step.number, goes_on, is_sequel))
+
+
+async def build_next(work: Work) -> RunStatus:
+    step = next_open(work.thread.events)
+    assert step is not None, "it is due only while a step is open"
+    verdict = work.permit(
+        NextStep(work.rights), f"step:{step.number}", f"step {step.number}: {shorten(step.text, 200)}"
+    )
+    if verdict.answer == "allow":
+        return await build(work, step, goes_on=True, is_sequel=True)
+    if verdict.answer == "ask":
+        return "paused"
+    work.thread.record(Concluded(True, f"Stopped before step {step.number}."))
+    return "done"
