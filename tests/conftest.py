@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support import bubblewrap
 from support.driver import STATS, Driver
 from support.model_server import ModelServer
 
@@ -48,3 +49,22 @@ def ollama(pal, server):
     """The scripted server as Pal's main model, over Ollama's protocol."""
     pal.env |= {"OLLAMA_HOST": f"127.0.0.1:{server.port}", "PAL__MODELS__MAIN": "ollama:mock"}
     return server
+
+
+@pytest.fixture
+def build(pal, model):
+    """One turn of Build that makes these calls."""
+
+    def stage(*calls, says="Done.", flags=(), code=0, **env):
+        model.will(list(calls), says)
+        return pal("ask", "--build", *flags, "change it", code=code, **env)
+
+    return stage
+
+
+@pytest.fixture(params=bubblewrap.FOLDERS, ids=lambda folder: bubblewrap.version(folder))
+def isolated(request, pal):
+    """Pal runs commands in bubblewrap, once for each version at hand."""
+    if why := bubblewrap.fault(pal.scratch / "probe"):
+        pytest.skip(why)
+    pal.env |= {"PAL__COMMANDS__ISOLATION": "required", "PATH": request.param + os.pathsep + pal.env["PATH"]}

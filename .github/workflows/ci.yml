@@ -35,4 +35,6 @@ jobs:
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
+      # Ubuntu keeps user namespaces from unprivileged programs, and the tests of isolation would be skipped.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run

@@ -4,11 +4,10 @@ import os
 
 import pytest
 
-from support.driver import FIXED_STATS, STATS, posix_only
+from support.driver import FIX, FIXED_STATS, STATS, posix_only
 from support.model_server import Raw, call
 
 TALLY = call("run", command="echo ran>> tally.txt")
-FIX = call("edit", path="stats.py", old="(len(values) + 1)", new="len(values)")
 
 
 def runs(pal):

@@ -36,7 +36,7 @@ def test_the_prefix_is_small_and_asks_for_terse_answers(pal, model):
         "read": ["path", "start", "end"],
         "edit": ["path", "old", "new"],
         "write": ["path", "content"],
-        "run": ["command"],
+        "run": ["command", "network", "real_folder", "background"],
         "find_tools": ["query"],
         "use_tool": ["name", "arguments"],
     }
@@ -190,7 +190,7 @@ def test_a_long_attachment_is_cut_and_the_rest_can_be_read(pal, model):
         (["ask"], "no message"),
         (["ask", "   "], "no message"),
         (["ask", "--plan", "--build", "x"], "one of --plan and --build"),
-        (["ask", "--continue", "x"], "no conversation yet"),
+        (["ask", "--continue", "x"], "no plan yet"),
         (["ask", "--autonomy", "lots", "x"], "'semi'"),
         (["ask", "--biuld", "x"], "--build"),
         (["ask", "see @stat.py"], "Did you mean stats.py?"),

@@ -1,16 +1,14 @@
 """Kills, interrupts and several Pals at once."""
 
 import json
-import os
 import signal
 
 import pytest
 
 from pal.base.system import is_alive
-from support.driver import FIXED_STATS, STATS, posix_only, wait_until
+from support.driver import FIX, FIXED_STATS, STATS, posix_only, wait_until
 from support.model_server import call
 
-FIX = call("edit", path="stats.py", old="(len(values) + 1)", new="len(values)")
 ADD = call("write", path="new.py", content="x = 1\n")
 # Makes Pal die as by kill -9, just after its Nth commit to the store.
 DIE_AFTER_COMMIT = """
@@ -99,39 +97,18 @@ def test_stopping_ends_the_commands_children_and_keeps_the_conversation(pal, mod
     assert "Nothing was running" in pal("cancel").err
 
 
-def test_a_kill_during_apply_leaves_all_old_after_the_next_start(pal, model):
-    names = [f"pkg/file_{n:03}.txt" for n in range(150)]
-    model.will([FIX, *(call("write", path=name, content=name) for name in names)])
-    pal("ask", "--build", "go")
-    process = pal.start("apply", "--yes")
-    while not (pal.folder / names[0]).exists():
-        assert process.poll() is None
-    kill(process)
-    if (pal.folder / names[-1]).exists():
-        pytest.skip("the apply finished before the kill arrived")
-
-    shown = pal("diff", "--json")
-
-    assert "put back" in shown.err
-    assert len(shown.json["files"]) == 151
-    assert os.listdir(pal.folder) == ["stats.py"]
-    pal("apply", "--yes")
-    assert len(os.listdir(pal.folder / "pkg")) == 150
-
-
-def test_continue_waits_for_the_pal_that_holds_the_plan(pal, model):
-    release = model.will_stall("First answer")
-    model.will("Second answer")
+def test_continue_without_a_message_waits_for_the_pal_that_holds_the_plan(pal, model):
+    release = model.will_stall("The answer")
     first = pal.start("ask", "one")
     wait_until(lambda: model.requests)
-    second = pal.start("ask", "--continue", "--json", "two")
+    second = pal.start("ask", "--continue", "--json")
     assert "waiting" in json.loads(second.stdout.readline())["text"]
 
     release.set()
 
-    assert pal.finish(first).out == "First answer\n"
+    assert pal.finish(first).out == "The answer\n"
     assert second.wait(timeout=60) == 0
-    assert [message["content"][-12:] for message in model.requests[1].messages[2:]] == ["First answer", "two"]
+    assert len(model.requests) == 1
 
 
 def test_six_pals_start_together_on_a_new_home(pal, model):

@@ -5,27 +5,8 @@ import stat
 
 import pytest
 
-from support.driver import FIXED_STATS, STATS, posix_only
+from support.driver import FIX, FIXED_STATS, STATS, posix_only, snapshot
 from support.model_server import call
-
-FIX = call("edit", path="stats.py", old="(len(values) + 1)", new="len(values)")
-
-
-@pytest.fixture
-def build(pal, model):
-    def stage(*calls, flags=()):
-        model.will(list(calls), "Done.")
-        return pal("ask", "--build", *flags, "change it")
-
-    return stage
-
-
-def snapshot(folder):
-    return {
-        path: (path.stat().st_mode, path.read_bytes() if path.is_file() else None)
-        for path in folder.rglob("*")
-        if ".git" not in path.parts
-    }
 
 
 def test_build_diff_apply_undo(pal, build):
@@ -155,7 +136,7 @@ def test_a_write_that_fails_halfway_is_rolled_back(pal, build):
     pal.write("z", "now a file")
     before = snapshot(pal.folder)
 
-    assert "cannot write z/new.py" in pal("apply", "--yes", code=1).error
+    assert "Cannot write z/new.py: a file stands where its folder should be" in pal("apply", "--yes", code=1).error
     assert snapshot(pal.folder) == before
 
 

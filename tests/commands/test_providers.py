@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from support.driver import FIXED_STATS, STATS
+from support.driver import FIX, FIXED_STATS, STATS
 from support.model_server import Raw, call, delta, events
-
-FIX = call("edit", path="stats.py", old="(len(values) + 1)", new="len(values)")
 
 
 def tagged(step):

@@ -129,6 +129,7 @@ def test_doctor(pal, model):
 
     checks = {check["check"]: check for check in pal("doctor", "--json").json["checks"]}
 
+    assert "commands.isolation is off" in checks.pop("commands")["detail"]
     assert {check["status"] for check in checks.values()} == {"ok"}
     assert checks["rules"]["detail"] == "AGENTS.md"
     assert checks["model"]["detail"] == "custom:mock; its server answers"

@@ -207,16 +207,16 @@ class TestCommands:
     def test_output_and_exit_code_come_back_and_keys_stay_out(self, pal, model):
         result = self.run(pal, model, "env; echo oops >&2; cat; exit 4", PAL_CUSTOM_API_KEY="dummy-key")
 
-        assert result.startswith("[exit code 4]")
+        assert result.startswith("[exit code 4; not isolated]")
         assert "oops" in result
         assert "dummy-key" not in result
 
     def test_long_output_keeps_head_errors_and_tail(self, pal, model):
         result = self.run(pal, model, "seq 1 50000; echo 'ERROR: the cause'; seq 50001 100000")
 
-        assert "]\n1\n2\n" in result
+        assert "<output>\n1\n2\n" in result
         assert "ERROR: the cause" in result
-        assert result.endswith("\n100000")
+        assert result.endswith("\n100000\n</output>")
         assert len(result) < 16_000
 
     def test_20_megabytes_on_one_line_are_capped(self, pal, model):
@@ -225,14 +225,26 @@ class TestCommands:
     def test_a_timeout_keeps_the_output_so_far(self, pal, model):
         result = self.run(pal, model, "echo early; sleep 600", PAL__COMMANDS__TIMEOUT="2")
 
-        assert result == "[stopped after 2 s]\nearly"
+        assert result == "[stopped after 2 s; not isolated]\n<output>\nearly\n</output>"
 
     def test_a_background_child_does_not_hold_it_up(self, pal, model):
-        assert self.run(pal, model, "sleep 600 & echo done") == "[exit code 0]\ndone"
+        assert self.run(pal, model, "sleep 600 & echo done") == "[exit code 0; not isolated]\n<output>\ndone\n</output>"
+
+    def test_a_pager_or_an_editor_finds_no_terminal(self, pal, model):
+        pal.git("init")
+        pal.git("add", ".")
+        commit = "git -c user.name=a -c user.email=a@example.invalid commit"
+        command = f"git --paginate diff --cached; test -t 0 || test -t 1 || echo 'no terminal'; read line; {commit}"
+
+        result = self.run(pal, model, command, PAGER="sleep 600", EDITOR="sleep 600 #")
+
+        assert result.startswith("[exit code 1;")
+        assert "+def mean" in result
+        assert "no terminal" in result
 
     def test_it_says_that_it_did_not_see_staged_edits(self, pal, model):
         steps = [WRITES[0], call("run", command="grep -c ' + 1' stats.py")]
 
         result = results_of(pal, model, steps, flags=["--build", "--autonomy", "full"])[1]
 
-        assert result == "[exit code 0; it ran on the files on disk, without the 1 staged edit]\n1"
+        assert result.startswith("[exit code 0; not isolated; it ran on the files on disk, without the 1 staged edit]")

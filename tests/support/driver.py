@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from support.model_server import call
+
 PAL = Path(sys.executable).with_name("pal.exe" if os.name == "nt" else "pal")
 GUARD = Path(__file__).with_name("guard")
 INHERITED = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP")
@@ -26,6 +28,16 @@ def spread(values):
     return max(values) - min(values)
 """
 FIXED_STATS = STATS.replace("(len(values) + 1)", "len(values)")
+FIX = call("edit", path="stats.py", old="(len(values) + 1)", new="len(values)")
+
+
+def snapshot(folder):
+    """The mode and bytes of everything but git's own data."""
+    return {
+        path: (path.stat().st_mode, path.read_bytes() if path.is_file() else None)
+        for path in folder.rglob("*")
+        if ".git" not in path.parts
+    }
 
 
 def free_port():
@@ -137,6 +149,16 @@ class Driver:
         return subprocess.run(
             command, cwd=self.folder, env=self.env, input=stdin, check=True, capture_output=True
         ).stdout
+
+    def commit_all(self):
+        """In a repository that is made if there is none."""
+        self.git("init", "--quiet")
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--message", "Start")
+
+    @property
+    def staged(self):
+        return [file["path"] for file in self("diff", "--json").json["files"]]
 
     def plug_in(self, group, name, source):
         """Install a one-module package with an entry point, for the Pals of this test alone."""

@@ -89,13 +89,18 @@ class ModelServer(ThreadingHTTPServer):
         self._holds = []
 
     def will(self, *steps):
-        """Each step is an answer's text, a call, a list of calls, a Turn or a Raw. After them it says "ok"."""
-        for step in steps:
-            if isinstance(step, str):
-                step = Turn(step)
-            elif isinstance(step, tuple | list):
-                step = Turn(calls=(step,) if isinstance(step, tuple) else tuple(step))
-            self.script.append(step)
+        """Each step is a text, a call, a list of calls, a Turn, a Raw, or a function from the request to one of them.
+
+        After them it says "ok".
+        """
+        self.script += steps
+
+    def next_step(self, request):
+        step = self.script.pop(0) if self.script else "ok"
+        step = step(request) if callable(step) else step
+        if isinstance(step, tuple | list):
+            return Turn(calls=(step,) if isinstance(step, tuple) else tuple(step))
+        return Turn(step) if isinstance(step, str) else step
 
     def will_stall(self, text="Half of an answer"):
         self._holds.append(hold := threading.Event())
@@ -137,7 +142,7 @@ class Handler(BaseHTTPRequestHandler):
             self.send(Raw("404 page not found", 404))
             return
         server.requests.append(request)
-        step = server.script.pop(0) if server.script else Turn("ok")
+        step = server.next_step(request)
         with contextlib.suppress(ConnectionError):
             if isinstance(step, Raw):
                 self.send(step)

@@ -31,8 +31,8 @@ if sys.platform == "win32":
             creationflags=subprocess.CREATE_NEW_PROCESS_GROUP,
         )
 
-    def kill_tree(pid: int) -> None:
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+    def kill_tree(child: subprocess.Popen[bytes]) -> None:
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False)
 
     def read_at(file: IO[bytes], start: int, size: int) -> bytes:
         """A child shares the file's position, so that is put back."""
@@ -83,8 +83,8 @@ if sys.platform == "win32":
 
 else:
     SHELL = "POSIX shell"
-    # A watcher reads a pipe from Pal. If Pal is killed the pipe closes, and the watcher kills the command's group.
-    _WATCHER = "exec 3<&0; ( (read _ <&3; kill -9 0) >/dev/null 2>&1 & )"
+    # A watcher reads a pipe from Pal. If Pal is killed the pipe closes, and the watcher ends the command's group.
+    _WATCHER = "exec 3<&0; ( (trap '' TERM; read _ <&3; kill 0; sleep 1; kill -9 0) >/dev/null 2>&1 & )"
 
     def in_shell(command: str) -> list[str]:
         return ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
@@ -106,9 +106,14 @@ else:
             start_new_session=True,
         )
 
-    def kill_tree(pid: int) -> None:
+    def kill_tree(child: subprocess.Popen[bytes]) -> None:
+        """It is asked first, so that a program such as git can take its lock files away."""
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(pid, signal.SIGKILL)
+            if child.poll() is None:
+                os.killpg(child.pid, signal.SIGTERM)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(1)
+            os.killpg(child.pid, signal.SIGKILL)
 
     def read_at(file: IO[bytes], start: int, size: int) -> bytes:
         return os.pread(file.fileno(), size, start)

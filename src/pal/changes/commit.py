@@ -63,6 +63,14 @@ class _Repository:
         ignored = self._git("check-ignore", "-z", "--stdin", stdin="\0".join(f"./{path}" for path in self.writes))
         for path in ignored.split("\0")[:-1]:
             self.writes.pop(path.removeprefix("./"), None)
+        self._in_head = self._entries("ls-tree", "-r", "-z", "HEAD")
+        # A Pal that was killed here may have announced its new files to git, or committed already.
+        nothing = self._git("hash-object", "--stdin").strip()
+        for path, write in list(self.writes.items()):
+            if path not in self._in_head and self._in_index.get(path) == nothing:
+                del self._in_index[path]
+            if self._is_in_head(path, write.new) and (write.base_mode is None or write.new is None):
+                del self.writes[path]
 
     def obstacle(self) -> str:
         places = self._git("rev-parse", *(part for name in _UNDER_WAY for part in ("--git-path", name))).splitlines()
@@ -70,13 +78,12 @@ class _Repository:
             return "git does not accept this repository; `git status` says why"
         if any(os.path.exists(self._top / place) for place in places):
             return "a merge, rebase or cherry-pick is under way"
-        in_head = self._entries("ls-tree", "-r", "-z", "HEAD")
         shared = [
             write.path
             for path, write in self.writes.items()
             if self._disk.hash_of(write.path) != write.new
-            or self._in_index.get(path) != in_head.get(path)
-            or in_head.get(path) not in self._names_of(path, write.base)
+            or self._in_index.get(path) != self._in_head.get(path)
+            or not self._is_in_head(path, write.base)
         ]
         return f"your own uncommitted changes share {listed(shared)}" if shared else ""
 
@@ -128,13 +135,13 @@ class _Repository:
         wanted = {change.path for change in changes}
         return [path for path, write in self.writes.items() if write.path in wanted]
 
-    def _names_of(self, path: str, blob: str | None) -> list[str | None]:
-        """What git calls this content: as it is, and after the path's filters, such as for line ends."""
-        if blob is None:
-            return [None]
-        data = self._disk.blobs.get(blob)
+    def _is_in_head(self, path: str, blob: str | None) -> bool:
+        """As it is, or after the path's filters, such as for line ends."""
+        if blob is None or path not in self._in_head:
+            return blob is None and path not in self._in_head
+        data, name = self._disk.blobs.get(blob), self._in_head[path]
         options = ("--no-filters", f"--path={path}")
-        return [self._git("hash-object", "--stdin", option, stdin=data).strip() for option in options]
+        return any(self._git("hash-object", "--stdin", option, stdin=data).strip() == name for option in options)
 
     def _entries(self, *command: str) -> dict[str, str]:
         """The object of each of Pal's paths, from a listing of the index or of a tree."""

@@ -85,6 +85,8 @@ class Disk(Struct, frozen=True):
                 if scratch:
                     (self.root / path).parent.mkdir(parents=True, exist_ok=True)
                     scratch.replace(self.root / path)
+        except (FileExistsError, NotADirectoryError) as error:
+            raise PalError(f"Cannot write {path}: a file stands where its folder should be.") from error
         except OSError as error:
             raise PalError(f"Cannot write {path}: {error.strerror}.") from error
         for folder in {parent for write in writes for parent in Path(write.path).parents}:

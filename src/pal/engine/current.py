@@ -8,6 +8,7 @@ from pal.base.errors import UsageError
 from pal.changes.ledger import LEDGER_EVENTS, Ledger
 from pal.changes.workspace import Workspace
 from pal.context.loaded import LOADED_EVENTS, loaded_items
+from pal.engine.planned import STEP_EVENTS, next_open
 from pal.engine.project import Project
 from pal.engine.thread import HeldThread, holding, wait_for_lease
 from pal.store.events import Staged, UserMessage
@@ -32,10 +33,10 @@ def plans_with_edits(project: Project, folder: Path) -> list[str]:
 def lasting_plan(project: Project) -> str | None:
     """The plan that a fresh conversation belongs in. None means a new one, as the latest holds nothing to carry on."""
     for plan in project.store.catalog.of(project.folder, limit=1):
-        events = project.store.threads.history(plan.id, only=(*LEDGER_EVENTS, *LOADED_EVENTS))
+        events = project.store.threads.history(plan.id, only=(*LEDGER_EVENTS, *LOADED_EVENTS, *STEP_EVENTS))
         is_unused = not any(isinstance(event, UserMessage) for event in events)
         is_loaded = any(not item.is_automatic for item in loaded_items(events).values())
-        if plan.name or is_loaded or Ledger.of(events).staged:
+        if plan.name or is_loaded or Ledger.of(events).staged or next_open(events):
             return plan.id
         # A question that a second Pal asked meanwhile must not hide staged edits.
         return next(iter(plans_with_edits(project, project.folder)), plan.id if is_unused else None)

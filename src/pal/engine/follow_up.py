@@ -7,6 +7,7 @@ from pal.base.signals import Notice
 from pal.changes.ledger import Ledger
 from pal.engine import applying, debugging, steps, views
 from pal.engine.outcome import Outcome
+from pal.engine.planned import next_open
 from pal.engine.work import Work
 from pal.store.events import (
     Applied,
@@ -42,7 +43,7 @@ def due(events: Sequence[Event]) -> FollowUp | None:
             return None
         case UserMessage(errand=Errand(kind="repair")):
             return debugging.offer_fix if is_debugging else applying.retry
-        case UserMessage(errand=Errand(goes_on=True)) if steps.next_open(events):
+        case UserMessage(errand=Errand(goes_on=True)) if next_open(events):
             return steps.build_next
         case DebugStarted() | Applied() | CheckStarted() if is_debugging:
             return debugging.run_command

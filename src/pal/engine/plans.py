@@ -10,8 +10,8 @@ from pal.base.text import plural, shorten
 from pal.changes.ledger import LEDGER_EVENTS, Ledger
 from pal.context.loaded import LOADED_EVENTS, loaded_items
 from pal.engine.current import current_held, current_plan, existing
+from pal.engine.planned import STEP_EVENTS, Step, steps_of
 from pal.engine.project import Project
-from pal.engine.steps import STEP_EVENTS, Step, steps_of
 from pal.store.catalog import Listed
 from pal.store.events import CheckedOut, UserMessage, latest
 

@@ -1,32 +1,11 @@
 """Building the numbered steps that Plan wrote."""
 
-from collections.abc import Sequence
-
-from msgspec import Struct
-
 from pal.base.text import shorten
 from pal.engine import views
 from pal.engine.gate import NextStep
+from pal.engine.planned import Step, next_open, steps_of
 from pal.engine.work import Work
-from pal.store.events import Concluded, Errand, Event, Planned, RunStatus, StepBuilt, after_latest, latest
-
-STEP_EVENTS = (Planned, StepBuilt)
-
-
-class Step(Struct, frozen=True):
-    number: int
-    text: str
-    built: bool
-
-
-def steps_of(events: Sequence[Event]) -> list[Step]:
-    planned = latest(events, Planned)
-    built = {event.number for event in after_latest(events, Planned) if isinstance(event, StepBuilt)}
-    return [Step(number, text, number in built) for number, text in enumerate(planned.steps if planned else [], 1)]
-
-
-def next_open(events: Sequence[Event]) -> Step | None:
-    return next((step for step in steps_of(events) if not step.built), None)
+from pal.store.events import Concluded, Errand, Planned, RunStatus, latest
 
 
 async def build(work: Work, step: Step, *, goes_on: bool, is_sequel: bool = False) -> RunStatus:

@@ -18,6 +18,7 @@ from pal.engine.agent import load_agent
 from pal.engine.current import current_plan, existing, lasting_plan, latest_plan, ledger_of
 from pal.engine.offline import answer_without_model
 from pal.engine.outcome import Outcome
+from pal.engine.planned import STEP_EVENTS, Step, next_open, steps_of
 from pal.engine.project import Project
 from pal.engine.thread import HeldThread, holding, wait_for_lease
 from pal.engine.work import working
@@ -85,7 +86,7 @@ async def build_steps(project: Project, choices: Choices, *, number: int | None,
     """The next step of the current plan, a given one, or all that are left."""
     plan = existing(current_plan(project))
     previous = latest(project.store.threads.history(plan, only=[RunStarted]), RunStarted)
-    _step_to_build(project.store.threads.history(plan, only=steps.STEP_EVENTS), number)
+    _step_to_build(project.store.threads.history(plan, only=STEP_EVENTS), number)
     model = await chosen_model(choices, previous, project.settings, "Build")
     async with working(project, await wait_for_lease(project, plan), choices.autonomy, model) as work:
         step = _step_to_build(work.thread.events, number)
@@ -138,13 +139,13 @@ def _model(name: str | None, user: str, settings: Settings) -> Model:
     return Model(name, settings)
 
 
-def _step_to_build(events: Sequence[stored.Event], number: int | None) -> steps.Step:
-    planned = steps.steps_of(events)
+def _step_to_build(events: Sequence[stored.Event], number: int | None) -> Step:
+    planned = steps_of(events)
     if not planned:
         raise UsageError("The current plan has no steps. `pal ask --plan TASK` writes some; `pal plans` lists others.")
     if number is not None and not 1 <= number <= len(planned):
         raise UsageError(f"The plan has {plural(len(planned), 'step')}, so there is no step {number}.")
-    if (step := planned[number - 1] if number else steps.next_open(events)) is None:
+    if (step := planned[number - 1] if number else next_open(events)) is None:
         raise UsageError("Every step is built. To build one again, give its number.")
     return step
 

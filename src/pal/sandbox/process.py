@@ -77,7 +77,7 @@ class Process:
     def _kill(self) -> None:
         if not self._is_killed:  # Later on, the number might be another group's.
             self._is_killed = True
-            system.kill_tree(self._child.pid)
+            system.kill_tree(self._child)
             self._child.communicate()
 
     def _text_to(self, end: int) -> str:
