@@ -17,15 +17,17 @@ def page(name):
 
 
 def test_settings_and_their_defaults():
-    listed = dict(re.findall(r"^\| `(\w+\.[a-z_]+)` \| `?(\w+)`? \|", page("configuration"), re.MULTILINE))
+    table = re.findall(r"^\| (.*?) \| `?(\w+)`? \|", page("configuration"), re.MULTILINE)
+    listed = {key: default for keys, default in table for key in re.findall(r"`(\w+\.[a-z_]+)`", keys)}
     rows = [(key, value) for key, value, _ in load_config().rows() if not key.startswith("endpoints.")]
 
-    assert listed == {key: "unset" if value is None else str(value).lower() for key, value in rows}
+    assert listed == {key: "unset" if value in (None, ()) else str(value).lower() for key, value in rows}
 
 
 def test_commands_providers_and_events_are_all_named():
     expected = {
         "usage": [f"`pal {name}" for name in pal.commands],
+        "plans": [f"`{name}" for name in pal.commands["plans"].commands],
         "models": [
             f"`{word}`" for name, p in PROVIDERS.items() for word in (name, p.default_model, *p.key_variables) if word
         ],
