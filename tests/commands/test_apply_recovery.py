@@ -35,7 +35,7 @@ def test_recovery_keeps_what_the_user_wrote_after_the_kill(pal, model):
     assert pal.read("old_0/0.txt").startswith("new 0")
     file = pal.write("old_0/0.txt", "mine\n")
 
-    assert "put back" in pal("diff").err
+    assert "put back, but for old_0/0.txt" in pal("diff").err
 
     assert {path for path, entry in snapshot(pal.folder).items() if apply.old.get(path) != entry} == {file}
     assert file.read_text() == "mine\n"

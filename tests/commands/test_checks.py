@@ -64,6 +64,41 @@ def test_a_failed_check_rolls_back_and_loses_no_edit(pal, model, build):
     assert "+ 2" in pal.read("stats.py")
 
 
+@pytest.mark.parametrize("by", ["Build", "the user"])
+def test_a_wrong_check_can_be_replaced(pal, model, build, by):
+    build(FIX, says="Check: false")
+    pal("apply", "--yes", code=3)
+    pal("approve", code=1)
+    if by == "Build":
+        model.will("Check: true")
+        pal("ask", "--continue", "--build", "fix the check")
+
+    pal("apply", *(["--check", "true"] if by == "the user" else []), code=3)
+
+    assert "check: true" in pal("approve", code=3).err
+    pal("approve")
+    assert pal.read("stats.py") == FIXED_STATS
+
+
+def test_a_check_that_is_no_command_neither_rolls_back_nor_passes(pal, build):
+    pal.commit_all()
+
+    assert "Not checked with" in build(FIX, says="Check: manually try the page", flags=FULL).err
+    assert (pal.read("stats.py"), subjects(pal)) == (FIXED_STATS, ["Start"])
+
+
+def test_a_check_that_was_left_waiting_goes_along_with_the_next_apply(pal, build):
+    pal.commit_all()
+    build(FIX, says=f"Commit: Fix the mean\nCheck: {CHECK}")
+    pal("apply", "--yes", code=3)
+    build(call("write", path="a.py", content="x = 1\n"))
+
+    assert CHECK in pal("apply", "--yes", code=3).err
+    pal("approve")
+
+    assert (subjects(pal), pal.git("status", "--porcelain")) == (["Fix the mean", "Start"], b"")
+
+
 def test_auto_debug_repairs_and_retries(pal, model):
     pal.commit_all()
     model.will(attempt(1), f"Commit: Fix the mean\nCheck: {CHECK}", repair(2), "Mended.")
@@ -93,10 +128,11 @@ def test_without_isolation_tests_wait_for_the_apply(pal, model, build):
     assert "Passed: pytest" in pal("apply", "--yes", *FULL).err
 
 
-def test_required_isolation_refuses_to_run_without_it(pal):
-    result = pal("run", "touch made", code=1, PAL__COMMANDS__ISOLATION="required", PATH=str(pal.scratch))
+def test_required_isolation_never_runs_unasked_without_it(pal, build):
+    pal.env |= {"PAL__COMMANDS__ISOLATION": "required", "PATH": str(pal.scratch)}
 
-    assert "Isolation is required" in result.error
+    assert "Isolation is required" in pal("run", "> made", code=1).error
+    build(call("run", command="> made", real_folder=True), flags=FULL, code=3)
     assert not (pal.folder / "made").exists()
 
 
@@ -132,7 +168,17 @@ class TestDebug:
         pal("approve", code=3)
         pal("approve")
 
-        assert (pal.read("stats.py"), subjects(pal)) == (FIXED_STATS, ["Fix the mean", "Start"])
+        assert pal.read("stats.py") == FIXED_STATS
+        assert [subject.split()[0] for subject in subjects(pal)] == ["Make", "Start"]
+
+    def test_what_the_user_wrote_between_two_fixes_is_not_committed(self, pal, model):
+        pal.commit_all()
+        model.will(attempt(1), "Try this.", repair(2), "Again.")
+        pal("debug", CHECK, code=3)
+        pal("approve", code=3)
+        pal.write("stats.py", pal.read("stats.py") + "# mine\n")
+
+        assert "your own uncommitted changes" in pal("approve").err
 
     @pytest.mark.parametrize(("answer", "left"), [("approve", "+ 1"), ("deny", "+ 4")])
     def test_after_three_fixes_it_offers_to_put_everything_back(self, pal, model, answer, left):

@@ -254,3 +254,77 @@ def test_undo_after_the_user_went_on_resets_and_cleans_nothing(pal, apply):
     assert pal.read("stats.py") == STATS
     assert [pal.read(f"lib/{name}.py") for name in ("new", "added", "untracked")] == ["mine\n"] * 3
     assert (pal.git("rev-parse", "HEAD"), status(pal)) == (head, [" M stats.py", "?? lib/untracked.py"])
+
+
+def test_a_better_version_after_an_undo_is_committed(pal, apply):
+    pal.commit_all()
+    apply(call("edit", path="stats.py", old="+ 1", new="+ 2"))
+    pal("undo")
+
+    apply(FIX)
+
+    assert (pal.git("show", "HEAD:stats.py").decode(), status(pal)) == (FIXED_STATS, [])
+
+
+@posix_only
+def test_what_a_hook_refused_is_committed_with_its_fix(pal, apply):
+    pal.commit_all()
+    hook(pal, "grep -q 'x = 2' lib/new.py")
+    apply(FIX, ADD)
+    assert "hooks refused" in pal("apply").err
+
+    apply(call("edit", path="lib/new.py", old="1", new="2"))
+
+    assert (committed(pal), status(pal)) == (BOTH, [])
+
+
+@posix_only
+def test_a_hook_that_adds_other_files_is_named(pal, apply):
+    pal.commit_all()
+    hook(pal, "git add --update")
+    pal.write("stats.py", "mine\n")
+
+    assert "hook also put stats.py into the commit" in apply(ADD).err
+    assert status(pal) == []
+
+
+def test_a_file_becomes_a_folder(pal, apply):
+    pal.write("lib", "old\n")
+    pal.commit_all()
+
+    apply(call("delete", path="lib"), ADD)
+
+    assert (committed(pal), status(pal)) == (["lib", "lib/new.py"], [])
+
+
+@posix_only
+def test_the_users_own_chmod_and_a_stale_lock_stop_the_commit(pal, apply):
+    pal.commit_all()
+    (pal.folder / "stats.py").chmod(0o755)
+    assert "share stats.py" in apply(FIX).err
+
+    pal.write(".git/index.lock", "")
+    assert "index.lock" in apply(ADD).err
+
+
+def test_a_rejected_turn_gives_the_commit_neither_subject_nor_check(pal, build):
+    pal.commit_all()
+    build(ADD, says="Commit: Add a module\nCheck: false")
+    build(FIX, says="Commit: Fix the mean")
+    pal("reject", "lib")
+
+    pal("apply", "--yes")
+
+    assert pal.git("log", "-1", "--format=%B") == b"Fix the mean\n\n"
+
+
+def test_undo_on_another_git_branch_is_not_used_up(pal, apply):
+    pal.commit_all()
+    pal.git("checkout", "-b", "side")
+    apply(FIX)
+    pal.git("checkout", "-")
+
+    assert "another git branch" in pal("undo", code=1).error
+    pal.git("checkout", "side")
+    pal("undo")
+    assert pal.read("stats.py") == STATS

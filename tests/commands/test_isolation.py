@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -193,3 +194,63 @@ def test_a_file_that_the_user_saves_meanwhile_is_not_overwritten(pal):
 
     assert "changed while the command ran" in pal.finish(process).err
     assert pal.staged == []
+
+
+def test_what_the_user_saved_after_staging_is_merged_in(pal, build):
+    build(FIX)
+    pal.write("stats.py", STATS + "# mine\n")
+
+    assert run(pal, "cat stats.py").out == FIXED_STATS + "# mine\n"
+
+
+def test_what_the_user_built_from_the_old_files_never_counts_as_up_to_date(pal, build):
+    is_stale = "test stats.py -nt out/app"
+    build(FIX)
+    run(pal, "true")
+    wait_until(lambda: time.time() > (pal.folder / "stats.py").stat().st_mtime + 2)
+    pal.write("out/app", "built from the old stats.py")
+
+    run(pal, is_stale)
+    pal("apply", "--yes")
+    run(pal, is_stale)
+
+
+def test_a_stash_does_not_take_the_staged_edits_away(pal, build):
+    pal.commit_all()
+    build(FIX)
+
+    assert "nothing was staged" in run(pal, "git -c user.name=a -c user.email=a@example.invalid stash").err
+    assert pal.staged == ["stats.py"]
+
+
+def test_git_works_below_the_top_of_a_repository(pal):
+    folder = pal.write("sub/a.txt", "").parent
+    pal.commit_all()
+
+    assert pal("run", "git log --format=%s", cwd=folder).out == "Start\n"
+
+
+def test_a_committed_fixture_is_not_hidden_and_a_failure_names_what_is(pal):
+    for path in ("tests/apps/.env", ".npmrc"):
+        pal.write(path, "a=1\n")
+    pal.commit_all()
+
+    failed = run(pal, "cat tests/apps/.env .npmrc", code=1)
+
+    assert failed.out.startswith("a=1\n")
+    assert "commands.visible names them: .npmrc." in failed.err
+    pal("run", "cat .npmrc", PAL__COMMANDS__VISIBLE=".npmrc")
+
+
+def test_the_projects_own_tools_are_found(pal):
+    pal.write(".venv/bin/own-tool", "#!/bin/sh\necho found\n").chmod(0o755)
+
+    assert run(pal, "own-tool").out == "found\n"
+
+
+def test_output_shows_while_it_runs(pal):
+    process = pal.start("run", "echo first; sleep 600")
+
+    assert process.stdout.readline() == b"first\n"
+    process.terminate()
+    assert process.wait(timeout=60) == 130

@@ -107,6 +107,21 @@ def test_a_second_pal_starts_a_new_plan_and_a_dead_holder_frees_its_own(pal, mod
     assert said(model.requests[-1]) == ["one", "ok", "two"]
 
 
+def test_another_pals_finishing_does_not_change_what_apply_writes(pal, model, build):
+    model.will(FIX)
+    release = model.will_stall()
+    first = pal.start("ask", "--build", "fix mean")
+    wait_until(lambda: len(model.requests) == 2)
+    build(add("a.py"))
+    release.set()
+    pal.finish(first)
+
+    result = pal("apply", "--yes")
+
+    assert "Applied a.py." in result.err
+    assert "Edits are staged in another plan" in result.err
+
+
 def test_a_new_branch_is_a_copy_and_then_goes_its_own_way(pal, model, build):
     build(FIX, says="Fixed.")
     assert pal("plans", "checkout", "idea", "--json").json["is_new"]
@@ -163,6 +178,26 @@ class TestSteps:
 
     def test_at_full_autonomy_they_are_applied_together(self, pal):
         assert "Applied a.py, b.py, stats.py" in pal("plans", "continue", "all", "--autonomy", "full").err
+
+    @pytest.mark.parametrize("commands", [["undo"], ["apply --yes", "undo"], ["reject ."], ["plans rewind --code"]])
+    def test_a_step_whose_edits_were_taken_back_is_open_again(self, pal, commands):
+        pal("plans", "continue")
+        for command in commands:
+            pal(*command.split())
+
+        assert "[x]" not in pal("plans", "steps").out
+
+    def test_they_stop_where_build_asks_back(self, pal, model):
+        model.script.insert(0, "Which mean?")
+
+        assert "Step 1 was not built" in pal("plans", "continue", "all").err
+        assert len(model.requests) == 2
+
+    def test_a_list_of_risks_does_not_replace_them(self, pal, model):
+        model.script.insert(0, "1. It may be slow\n2. It may break")
+        pal("ask", "--plan", "--continue", "what are the risks?")
+
+        assert "Fix mean" in pal("plans", "steps").out
 
     def test_they_outlast_a_question_in_between(self, pal, model):
         model.script.insert(0, model.script[1])

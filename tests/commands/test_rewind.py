@@ -96,3 +96,24 @@ def test_what_was_said_after_a_rewind_survives_undoing_it(pal, build):
     assert answers(pal) == ["First.", "Second."]
     pal("plans", "checkout", branch)
     assert (pal.staged, answers(pal)) == (["b.py", "stats.py"], ["First.", "Third."])
+
+
+def test_undoing_a_rewind_never_reverts_a_later_apply(pal):
+    pal("plans", "rewind", "--code")
+    pal("apply", "--yes")
+
+    assert "would also revert stats.py" in pal("plans", "rewind", "--undo", code=2).error
+    assert pal.read("stats.py") == FIXED_STATS
+
+
+def test_a_rewind_leaves_another_branchs_apply_alone(pal):
+    pal("plans", "checkout", "other")
+    pal("apply", "--yes")
+    pal("plans", "checkout", "main")
+
+    pal("plans", "rewind", "0")
+
+    assert pal.read("stats.py") == FIXED_STATS
+    pal("plans", "checkout", "other")
+    pal("undo")
+    assert pal.read("stats.py") == STATS

@@ -156,3 +156,29 @@ def test_the_audit_with_a_models_review(pal, model):
     assert "client.py:2" in model.requests[0].last
     assert "not allowed" in model.requests[1].last
     assert (leaks(model), pal("plans", "--json").json["plans"]) == ([], [])
+
+
+@posix_only
+def test_a_secret_that_was_masked_once_stays_masked_without_its_name(pal, model, build):
+    value = "vjtXmB1e" + "xnzAmriExs"
+    pal.write("settings.py", f'DB_PASSWORD = "{value}"\n')
+    build(call("read", path="settings.py"), call("run", command="""cut -d'"' -f2 settings.py"""), code=3)
+
+    pal("approve")
+
+    assert "<output>\n[secret:" in model.requests[-1].last
+    assert value not in model.requests[-1].text
+
+
+def test_a_password_that_is_the_projects_name_spoils_no_code(pal, model):
+    pal.write(".env", "DB_PASSWORD=my_project\n")
+
+    pal("ask", "import my_project, with DB_PASSWORD=my_project")
+
+    assert "import my_project, with DB_PASSWORD=[secret:" in model.requests[0].last
+
+
+def test_the_audit_counts_neighbouring_secrets_apart(pal):
+    pal.write("client.py", f'A = "{TOKEN}"\nB = "{TOKEN[:-1]}x"\n')
+
+    assert pal("security").out.count("client.py") == 2

@@ -185,3 +185,42 @@ def test_the_users_later_edit_merges_in_any_encoding(pal, build, encoding, endin
     pal("apply", "--yes")
 
     assert file.read_bytes() == saved(FIXED_STATS + "# mine\n")
+
+
+def test_what_the_user_saves_after_staging_is_seen_and_can_be_edited(pal, model, build):
+    build(FIX)
+    pal.write("stats.py", STATS + "# mine\n")
+
+    build(call("read", path="stats.py"), call("edit", path="stats.py", old="# mine", new="# ours"))
+    pal("apply", "--yes")
+
+    assert FIXED_STATS + "# mine" in model.requests[-1].tool_results[0]
+    assert pal.read("stats.py") == FIXED_STATS + "# ours\n"
+
+
+@pytest.mark.parametrize("tail", ["", "\n", "\n\n"])
+def test_a_whole_file_write_keeps_the_tail(pal, build, tail):
+    pal.write("a.txt", f"one{tail}")
+    build(call("write", path="a.txt", content="two" if tail else "two\n"))
+
+    pal("apply", "--yes")
+
+    assert pal.read("a.txt") == f"two{tail}"
+
+
+def test_rejecting_where_a_file_moved_to_keeps_its_content(pal, build):
+    build(call("rename", path="stats.py", to="new.py"), call("write", path="stats.py", content="import new\n"))
+
+    pal("reject", "new.py")
+
+    assert pal.staged == []
+
+
+def test_a_reject_can_be_undone_after_a_question(pal, build):
+    build(FIX)
+    pal("reject", ".")
+    pal("ask", "hello")
+
+    pal("undo")
+
+    assert pal.staged == ["stats.py"]

@@ -206,3 +206,20 @@ def test_any_mixture_gives_spans_that_are_sorted_apart_and_on_one_line():
             assert end <= secret.start < secret.end <= len(text)
             assert not set("\r\n") & set(text[secret.start : secret.end])
             end = secret.end
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'API_TOKEN = (\n    "{}"\n)',
+        '- name: DB_PASSWORD\n  value: "{}"',
+        '<add key="ApiKey" value="{}"/>',
+        "CREATE USER a WITH PASSWORD '{}';",
+        "root:{}@tcp(127.0.0.1:3306)/shop",
+        "mysql -uroot -p{} shop",
+        'get(url, auth=("admin", "{}"))',
+    ],
+)
+def test_a_secret_that_stands_apart_from_its_name(form):
+    assert found(form.format(TAIL[:14])) == [TAIL[:14]]
+    assert found(form.format("$PASSWORD")) == []

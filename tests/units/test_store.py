@@ -10,7 +10,7 @@ import pytest
 
 from pal.base.errors import PalError
 from pal.store import leases, schema
-from pal.store.events import ModelCalled, RunEnded, Staged, UserMessage
+from pal.store.events import ModelCalled, RunEnded, RunStarted, Staged, UserMessage
 from pal.store.inbox import Cancel, Say
 from pal.store.leases import LeaseLostError
 from pal.store.store import Store, open_store
@@ -70,7 +70,8 @@ def test_finding_threads(connect):
     store.threads.create(Path("/elsewhere"))
     store.threads.append(new, [Staged([]), ModelCalled("m")])
     time.sleep(0.02)  # Some clocks tick that slowly.
-    store.threads.append(old, [RunEnded("done")])
+    store.threads.append(old, [RunStarted("ask", "m", "semi")])
+    store.threads.append(new, [RunEnded("done")])
 
     assert store.threads.recent(FOLDER, 5) == [old.thread, new.thread]
     assert store.threads.recent(FOLDER, 5, having=Staged) == [new.thread]

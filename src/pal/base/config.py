@@ -13,7 +13,7 @@ from pal.base.errors import PalError, UsageError, did_you_mean, nearest
 from pal.base.files import MEGABYTE, read_file
 from pal.base.folders import PROJECT_CONFIG, decisions_for, project_config
 from pal.base.home import pal_home
-from pal.base.settings import CommandRules, Settings
+from pal.base.settings import Settings, Words
 from pal.base.text import decode, shorten, valid_unicode
 
 _TYPES = {
@@ -55,7 +55,7 @@ def layered(assignments: Iterable[Assignment], warning: str = "") -> Config:
         if value is not None:
             section, name = key.split(".")
             values, value = sections.setdefault(section, {}), _checked(key, value, source)
-            values[name] = (*values.get(name, ()), *value) if _TYPES[key] == CommandRules else value
+            values[name] = (*values.get(name, ()), *value) if _TYPES[key] == Words else value
             sources[key] = source
     return Config(msgspec.convert(sections, Settings), sources, warning)
 
@@ -139,7 +139,7 @@ def _refuse_key(key: str, source: str) -> NoReturn:
 def _checked(key: str, value: Any, source: str) -> Any:
     if _TYPES[key] in (bool, bool | None) and isinstance(value, str):
         value = _BOOLEANS.get(value.lower(), value)
-    if _TYPES[key] == CommandRules and isinstance(value, str):
+    if _TYPES[key] == Words and isinstance(value, str):
         value = [rule.strip() for rule in value.split(",") if rule.strip()]
     if key == "commands.isolation" and value is False:  # YAML reads a bare `off` so.
         value = "off"
@@ -163,7 +163,7 @@ def _expected(key: str, value: Any) -> str:
         case inspect.BoolType():
             return "Use true or false."
         case inspect.VarTupleType():
-            return "Use a list of commands, such as [pytest, git status]."
+            return "Use a list, such as [pytest, git status]."
         case inspect.StrType(pattern=str()):
             return "Use an address that starts with http:// or https://."
     return "Use text."

@@ -19,13 +19,15 @@ def child_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in of_hooks and not is_key_variable(name)}
 
 
-def git(folder: Path, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes] | None:
+def git(
+    folder: Path, *args: str, stdin: bytes = b"", index: Path | None = None
+) -> subprocess.CompletedProcess[bytes] | None:
     """The finished command, or None where git is missing or hangs."""
     try:
         return subprocess.run(
             ["git", *_RESTRAINTS, *args],
             cwd=folder,
-            env=child_environment(),
+            env=child_environment() | ({"GIT_INDEX_FILE": str(index)} if index else {}),
             input=stdin,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,

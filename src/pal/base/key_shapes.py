@@ -56,6 +56,19 @@ _URL_PASSWORD = r"""://[^\s/:"'<>]*+:(?![0-9]+[?#,;])([^\s/"`\\]+)@[\w\[${]"""
 _USER_OPTION = r"""curl [^\n]{0,200}?(?:-u|--user)[ =]?["']?[\w.@-]{1,80}:([^\s"'`\\]+)"""
 _CREDENTIAL = r"([a-z0-9_.~+/|:-]{5,}[a-z0-9_+/-]=*)(?![\w(\[.]\w|[\w(\[])"
 _HEADER = r"""authorization[\\"'\]]{0,3} ?[:=,]>? ?[\\"'`]{0,3}(?:(basic|bearer|token|bot|apikey) )?"""
+_NAME = r"[\w.-]{0,60}(?:password|passwd|secret|token|api_?key)"
+_QUOTED = r"""["']([^\s"']{6,})["']"""
+# A word that must be there, and a pattern for lower case. In these the name or the user stands apart from the value.
+_PHRASES = (
+    ("= (\n", rf"(?:password|secret|token|key)[\w\[\]: ]{{0,20}} = \(\n\s*{_QUOTED}\s*\)"),
+    (" value: ", rf"""name: ["']?{_NAME}["']?\s+value: ["']?([^\s"']{{6,}})"""),
+    (" value=", rf"""(?:key|name)=["']{_NAME}["'] value={_QUOTED}"""),
+    ("password '", rf"(?:with|user \S+|login|encrypted) password {_QUOTED}"),
+    ("identified by ", rf"identified by {_QUOTED}"),
+    ("@tcp(", r"""\w:([^\s"'`:]{1,200})@tcp\("""),
+    ("mysql", r"""mysql\w* [^\n]{0,200}?(?<= )-p["']?([^\s"'`]{6,})"""),
+    ("auth", rf"""auth=?\(["'][^"'\n]{{1,80}}["'], ?{_QUOTED}\)"""),
+)
 
 
 class Secret(Struct, frozen=True):
@@ -77,6 +90,7 @@ def find_secrets(text: str) -> list[Secret]:
         *_header_values(text, lower),
         *_aws_secret_keys(text, marks),
         *assigned_secrets(text, lower),
+        *_in_phrases(text, lower),
     ]
     found: list[Secret] = []
     for start, end, kind in sorted(spans, key=lambda span: span[0]):  # On a tie, the finder listed first names it.
@@ -162,6 +176,15 @@ def _header_values(text: str, lower: str) -> Iterator[Span]:
             value = text[match.start(2) : match.end(2)]
             if (match[1] or looks_generated(value)) and not is_stand_in(value):
                 yield *match.span(2), "authorization value"
+
+
+def _in_phrases(text: str, lower: str) -> Iterator[Span]:
+    for word, pattern in _PHRASES:
+        for match in re.finditer(pattern, lower) if word in lower else ():
+            value = text[match.start(1) : match.end(1)]
+            is_random = looks_generated(value) or re.search(r"[A-Za-z].*\d|\d.*[A-Za-z]", value)
+            if is_random and not is_stand_in(value) and "[secret:" not in match[0]:
+                yield *match.span(1), "password"
 
 
 def _aws_secret_keys(text: str, marks: bytes) -> Iterator[Span]:

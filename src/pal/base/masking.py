@@ -16,8 +16,9 @@ from pal.base.secrets import is_secret_variable
 from pal.base.text import decode
 
 # Loose, so that one which the model cut short is caught too.
-PLACEHOLDER = re.compile(r"\[secret:[0-9a-f]{4,}\]?")
+PLACEHOLDER = re.compile(r"\[secret:[0-9a-f]{4,}\]?|\bsecret:[0-9a-f]{10}\b")
 _SHORTEST = 8
+_WORDS = (r"""[^\s"'`]{8,}""", r"[\w+-]{8,}")
 
 
 class Mask:
@@ -25,6 +26,7 @@ class Mask:
 
     def __init__(self, secret_files: Iterable[Path] = ()) -> None:
         self._known: dict[str, str] = {}  # A text to look for, and the secret inside it.
+        self._given: set[str] = set()  # Placeholders that the model has seen.
         for name, value in os.environ.items():
             if is_secret_variable(name) and _is_distinctive(value):
                 self._known[value] = value
@@ -36,6 +38,11 @@ class Mask:
             with contextlib.suppress(PalError):
                 known |= _secrets_of(decode(read_file(path, limit=MEGABYTE) or b"", path.name).text, path.name)
         self._known = known
+
+    def recall(self, masked: str) -> None:
+        """What was masked in a file stays masked where it has no telling name beside it, as in a test's output."""
+        if "[secret:" in masked:
+            self._given = self._given | set(PLACEHOLDER.findall(masked))
 
     def hide(self, text: str) -> str:
         """Lines stay lines, and a secret always gets the same placeholder."""
@@ -67,6 +74,10 @@ class Mask:
             while at >= 0:
                 spans.append((at + offset, at + offset + len(secret)))
                 at = text.find(wanted, at + len(wanted))
+        for pattern in _WORDS if self._given else ():
+            words = {word for word in set(re.findall(pattern, text)) if self._placeholder(word) in self._given}
+            if words := set(filter(_is_distinctive, words)):
+                spans += [match.span() for match in re.finditer(pattern, text) if match[0] in words]
         merged: list[tuple[int, int]] = []
         for start, end in sorted(spans):
             if merged and start < merged[-1][1]:
@@ -105,6 +116,7 @@ def _secrets_of(text: str, name: str) -> dict[str, str]:
 
 
 def _is_distinctive(value: str) -> bool:
-    """A password such as `postgres` would mask ordinary code, and a path is where a secret is kept."""
+    """A password such as `postgres` or `my_project` would mask ordinary code, and a path is where a secret is kept."""
     is_word = (value.isalpha() or value.isdecimal()) and len(value) < 12
+    is_word = is_word or re.fullmatch(r"[a-z_-]{,19}", value) is not None
     return len(value) >= _SHORTEST and not is_word and "\n" not in value and not value.startswith(("/", "~/", "./"))

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 Autonomy = Literal["none", "basic", "plus", "semi", "full"]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Positive = Annotated[int, Meta(ge=1, le=10**9)]
-CommandRules = tuple[str, ...]
+Words = tuple[str, ...]
 Url = Annotated[str, Meta(pattern=r"^https?://\S+$")]
 
 
@@ -68,12 +68,13 @@ class Commands(Struct, frozen=True):
     long_timeout: Positive = 1800
     isolation: Literal["auto", "required", "off"] = "auto"
     network: bool = False
+    visible: Words = ()
     memory_mb: Count | None = None
     processes: Count = 4096
     allow_isolated: bool = False
-    allow: CommandRules = ()
-    allow_outside: CommandRules = ()
-    deny: CommandRules = ()
+    allow: Words = ()
+    allow_outside: Words = ()
+    deny: Words = ()
 
 
 class Settings(Struct, frozen=True):

@@ -1,8 +1,10 @@
 """Working out what to write, to apply staged edits or to take writes back, without losing what the user did since."""
 
+import contextlib
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +14,8 @@ from pal.base.git import git
 from pal.base.text import NotTextError, decode, listed
 from pal.changes.disk import Disk
 from pal.changes.journal import in_sum
-from pal.changes.workspace import mode_of
+from pal.changes.workspace import Workspace, mode_of
+from pal.store.blobs import Blobs
 from pal.store.events import FileChange, WriteStarted
 
 
@@ -32,6 +35,24 @@ def applying(disk: Disk, changes: list[FileChange]) -> WriteStarted:
         new_folders={folder: None for folder in sorted(filled) if not os.path.isdir(disk.root / folder)},
         old_folders={folder: mode_of(disk.root / folder) for folder in sorted(emptied)},
     )
+
+
+def merged_view(
+    root: Path, staged: Mapping[str, FileChange], blobs: Blobs, extra_folders: Sequence[Path] = ()
+) -> Workspace:
+    """The project as an apply would leave it now, so that reads and tests also see what the user saved meanwhile."""
+    merged = dict(staged)
+    for path, change in staged.items():
+        with contextlib.suppress(OSError, PalError):  # An apply reports that.
+            status = os.stat(f"{root}/{path}")
+            merged[path] = _merged(root, change, blobs, (status.st_ino, status.st_size, status.st_ctime_ns))
+    return Workspace(root, merged, blobs, extra_folders)
+
+
+@lru_cache(maxsize=4096)
+def _merged(root: Path, change: FileChange, blobs: Blobs, version: object) -> FileChange:
+    disk = Disk(root, blobs, record=lambda event: None)
+    return change if disk.hash_of(change.path) in (change.base, change.new) else _onto_disk(disk, change) or change
 
 
 def taking_back(disk: Disk, done: Sequence[WriteStarted]) -> tuple[WriteStarted, list[str]]:

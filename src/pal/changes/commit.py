@@ -2,9 +2,9 @@
 
 import contextlib
 import os
+import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,27 +15,30 @@ from pal.base.text import listed, shorten
 from pal.changes.disk import Disk
 from pal.sandbox.limits import Limits
 from pal.sandbox.process import Finished, Process
+from pal.store.blobs import Blobs
 from pal.store.events import FileChange
 
 _SUBJECT_WIDTH = 72
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-_FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+History = list[tuple[FileChange, Blobs]]  # What Pal has written to the project, and where the contents are.
+Entries = dict[str, tuple[str, str]]  # The mode and the object of each of Pal's paths.
 
 
 class Committed(Struct, frozen=True):
     notes: list[str] = []  # For the user.
     commits: list[str] = []
     reformatted: list[FileChange] = []  # By a hook.
+    was_refused: bool = False
 
 
 def commit_message(summaries: list[str], paths: list[str]) -> str:
-    first, *others = summaries or [f"Update {listed(paths)}"]
+    first, *others = dict.fromkeys(summaries) or [f"Update {listed(paths)}"]
     subject = shorten(first, _SUBJECT_WIDTH)
     lines = [f"- {each}" for each in (others if subject == first else summaries)]
     return "\n".join([subject, *([""] * bool(lines)), *lines])
 
 
-async def commit(disk: Disk, writes: list[FileChange], message: str, seconds: float) -> Committed:
+async def commit(disk: Disk, writes: list[FileChange], history: History, message: str, seconds: float) -> Committed:
     """A submodule's files get a commit in that submodule. If one repository cannot take its part, none gets any."""
     grouped: dict[Path, list[FileChange]] = defaultdict(list)
     for write in writes:
@@ -43,7 +46,7 @@ async def commit(disk: Disk, writes: list[FileChange], message: str, seconds: fl
             grouped[top].append(write)
     if not grouped or git(disk.root, "--version") is None:
         return Committed()
-    repositories = [_Repository(top, disk, part) for top, part in grouped.items()]
+    repositories = [_Repository(top, disk, part, history) for top, part in grouped.items()]
     for repository in repositories:
         if obstacle := repository.obstacle():
             return Committed([f"Not committed: {obstacle}."])
@@ -52,76 +55,119 @@ async def commit(disk: Disk, writes: list[FileChange], message: str, seconds: fl
         [note for each in done for note in each.notes],
         [name for each in done for name in each.commits],
         [change for each in done for change in each.reformatted],
+        any(each.was_refused for each in done),
     )
 
 
 class _Repository:
-    def __init__(self, top: Path, disk: Disk, writes: list[FileChange]) -> None:
-        self._top, self._disk = top, disk
+    def __init__(self, top: Path, disk: Disk, writes: list[FileChange], history: History) -> None:
+        self._top, self._disk, self._history = top, disk, history
         self.writes = {(disk.root / write.path).relative_to(top).as_posix(): write for write in writes}
-        self._in_index = self._entries("ls-files", "--stage", "-z")
         ignored = self._git("check-ignore", "-z", "--stdin", stdin="\0".join(f"./{path}" for path in self.writes))
         for path in ignored.split("\0")[:-1]:
             self.writes.pop(path.removeprefix("./"), None)
-        self._in_head = self._entries("ls-tree", "-r", "-z", "HEAD")
-        # A Pal that was killed here may have announced its new files to git, or committed already.
-        nothing = self._git("hash-object", "--stdin").strip()
-        for path, write in list(self.writes.items()):
-            if path not in self._in_head and self._in_index.get(path) == nothing:
-                del self._in_index[path]
-            if self._is_in_head(path, write.new) and (write.base_mode is None or write.new is None):
-                del self.writes[path]
+        self._in_index, self._in_head = (
+            self._entries("ls-files", "--stage", "-z"),
+            self._entries("ls-tree", "-rz", "HEAD"),
+        )
 
     def obstacle(self) -> str:
-        places = self._git("rev-parse", *(part for name in _UNDER_WAY for part in ("--git-path", name))).splitlines()
+        names = ("index", *_UNDER_WAY)
+        places = self._git("rev-parse", *(part for name in names for part in ("--git-path", name))).splitlines()
         if not places:
             return "git does not accept this repository; `git status` says why"
-        if any(os.path.exists(self._top / place) for place in places):
+        self._index, *others = (self._top / place for place in places)
+        if any(map(os.path.exists, others)):
             return "a merge, rebase or cherry-pick is under way"
-        shared = [
-            write.path
-            for path, write in self.writes.items()
-            if self._disk.hash_of(write.path) != write.new
-            or self._in_index.get(path) != self._in_head.get(path)
-            or not self._is_in_head(path, write.base)
-        ]
+        if os.path.exists(f"{self._index}.lock"):
+            return f"another git is at work, or left {places[0]}.lock behind"
+        self._drop_committed()
+        shared = [write.path for path, write in self.writes.items() if not self._is_pals_alone(path, write)]
         return f"your own uncommitted changes share {listed(shared)}" if shared else ""
 
     async def commit(self, message: str, seconds: float) -> Committed:
-        new = [path for path in self.writes if path not in self._in_index]
-        before, is_done = self._head(), False
-        try:
-            if new:  # `commit --only` takes just the paths that git has heard of.
-                sparse = ["--sparse"] * (self._git("config", "--bool", "core.sparseCheckout").strip() == "true")
-                self._git("add", "--intent-to-add", *sparse, *_FROM_STDIN, stdin=_literally(new))
+        before = self._head()
+        finished = await self._try(message, seconds)
+        if self._head() == before and self._reformatted():  # Formatters fail the run in which they fix something.
             finished = await self._try(message, seconds)
-            if self._head() == before and self._reformatted():  # Formatters fail the run in which they fix something.
-                finished = await self._try(message, seconds)
-            is_done = self._head() != before
-        finally:
-            if not is_done:
-                self._git("update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(new))
         reformatted = self._reformatted()
         notes = [finished.output.strip()] if finished.output.strip() else []
         if reformatted:
             notes.append(f"A commit hook changed {listed([each.path for each in reformatted])}; Pal has read it again.")
-        if not is_done:
+        if self._head() == before:
             why = finished.stopped or "git or one of its hooks refused"
-            return Committed([*notes, f"Not committed: {why}. The files stay as applied."], [], reformatted)
-        if reformatted:  # A hook adds its fixes to a temporary index, which leaves the real one behind.
-            self._git("restore", "--staged", *_FROM_STDIN, stdin=_literally(self._paths_of(reformatted)))
+            retry = "The files stay as applied, and `pal apply` tries again."
+            return Committed([*notes, f"Not committed: {why}. {retry}"], [], reformatted, was_refused=True)
+        paths = self._git("diff-tree", "-r", "-z", "--root", "--name-only", "--no-commit-id", "HEAD").split("\0")[:-1]
+        self._bring_index_to_head(paths)
+        if others := [path for path in paths if path not in self.writes]:
+            notes.append(f"A commit hook also put {listed(others)} into the commit.")
         name = self._git("rev-parse", "--short", "HEAD").strip()
         return Committed([*notes, f"Committed {name}: {message.splitlines()[0]}"], [name], reformatted)
 
     async def _try(self, message: str, seconds: float) -> Finished:
+        """From an index of its own, so that no failure or kill can leave a mark on the user's."""
         has_identity = bool(self._git("var", "GIT_COMMITTER_IDENT"))
         fallback = {"user.name": "Pal", "user.email": "pal@localhost"}
         lacking = [key for key in fallback if not has_identity and not self._git("config", key)]
         identity = [part for key in lacking for part in ("-c", f"{key}={fallback[key]}")]
-        with _file_holding(_literally(list(self.writes))) as paths:
-            options = ["--quiet", "--only", f"--pathspec-from-file={paths}", "--pathspec-file-nul", "-m", message]
-            program = ["git", *identity, "commit", *options]
-            return await Process(program, self._top, child_environment(), Limits()).wait(seconds)
+        with tempfile.TemporaryDirectory() as folder:
+            index = Path(folder, "index")
+            if fault := self._prepare(index):
+                return Finished(fault, 1)
+            env = child_environment() | {"GIT_INDEX_FILE": str(index)}
+            program = ["git", *identity, "commit", "--quiet", "-m", message]
+            return await Process(program, self._top, env, Limits()).wait(seconds)
+
+    def _prepare(self, index: Path) -> str:
+        """HEAD with Pal's files. Starting from a copy keeps what git knows of timestamps and sparse paths."""
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copy2(self._index, index)
+        gone, kept = ([path for path, w in self.writes.items() if bool(w.new) == side] for side in (False, True))
+        steps: list[tuple[list[str], list[str]]] = [
+            (["read-tree", *(["--reset", "HEAD"] if self._head() else ["--empty"])], []),
+            (["update-index", "--force-remove", "-z", "--stdin"], gone),
+            (["update-index", "--add", "--replace", "-z", "--stdin"], kept),
+        ]
+        for args, paths in steps:
+            done = git(self._top, *args, stdin=os.fsencode("\0".join(paths)), index=index)
+            if done is None or done.returncode:
+                return done.stderr.decode(errors="replace") if done else "git does not answer."
+        return ""
+
+    def _drop_committed(self) -> None:
+        """A Pal that was killed just after its commit may have left the index behind."""
+        done = [
+            path
+            for path, write in self.writes.items()
+            if write.base_mode is None and self._holds(self._in_head, path, write.new, self._disk.blobs)
+        ]
+        self._bring_index_to_head(
+            [path for path in done if self._holds(self._in_index, path, self.writes[path].base, self._disk.blobs)]
+        )
+        self.writes = {path: write for path, write in self.writes.items() if path not in done}
+
+    def _is_pals_alone(self, path: str, write: FileChange) -> bool:
+        """Whether only Pal's writes, such as an undo or an apply without a commit, lead from HEAD to the file."""
+        if self._disk.hash_of(write.path) != write.new or self._in_index.get(path) != self._in_head.get(path):
+            return False
+        is_executable = path in self._in_head and self._in_head[path][0] == "100755"
+        has_new_mode = bool((write.base_mode or write.mode or 0) & 0o100) != is_executable and path in self._in_head
+        if has_new_mode and write.base and self._git("config", "--bool", "core.fileMode").strip() != "false":
+            return False
+        earlier, seen = [(write.base, self._disk.blobs)], {write.base}
+        for content, blobs in earlier:
+            if self._holds(self._in_head, path, content, blobs):
+                return True
+            found = {w.base: theirs for w, theirs in self._history if (w.path, w.new) == (write.path, content)}
+            earlier += [each for each in found.items() if each[0] not in seen]
+            seen.update(found)
+        return False
+
+    def _bring_index_to_head(self, paths: list[str]) -> None:
+        if paths:
+            literal = "\0".join(f":(literal){path}" for path in paths)
+            self._git("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=literal)
 
     def _reformatted(self) -> list[FileChange]:
         changed = []
@@ -131,22 +177,18 @@ class _Repository:
                 changed.append(replace(write, base=write.new, new=now, base_mode=None))
         return changed
 
-    def _paths_of(self, changes: list[FileChange]) -> list[str]:
-        wanted = {change.path for change in changes}
-        return [path for path, write in self.writes.items() if write.path in wanted]
-
-    def _is_in_head(self, path: str, blob: str | None) -> bool:
+    def _holds(self, entries: Entries, path: str, blob: str | None, blobs: Blobs) -> bool:
         """As it is, or after the path's filters, such as for line ends."""
-        if blob is None or path not in self._in_head:
-            return blob is None and path not in self._in_head
-        data, name = self._disk.blobs.get(blob), self._in_head[path]
+        if blob is None or path not in entries:
+            return blob is None and path not in entries
+        data, (_, name) = blobs.get(blob), entries[path]
         options = ("--no-filters", f"--path={path}")
         return any(self._git("hash-object", "--stdin", option, stdin=data).strip() == name for option in options)
 
-    def _entries(self, *command: str) -> dict[str, str]:
-        """The object of each of Pal's paths, from a listing of the index or of a tree."""
+    def _entries(self, *command: str) -> Entries:
+        """From a listing of the index or of a tree."""
         rows = (row.partition("\t") for row in self._git(*command).split("\0"))
-        return {path: max(fields.split(), key=len) for fields, _, path in rows if path in self.writes}
+        return {path: (fields[:6], max(fields.split(), key=len)) for fields, _, path in rows if path in self.writes}
 
     def _head(self) -> str:
         return self._git("rev-parse", "--quiet", "--verify", "HEAD")
@@ -154,14 +196,3 @@ class _Repository:
     def _git(self, *args: str, stdin: str | bytes = b"") -> str:
         done = git(self._top, *args, stdin=os.fsencode(stdin))
         return os.fsdecode(done.stdout) if done else ""
-
-
-@contextlib.contextmanager
-def _file_holding(text: str) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "paths").write_bytes(os.fsencode(text))
-        yield Path(folder, "paths")
-
-
-def _literally(paths: list[str]) -> str:
-    return "\0".join(f":(literal){path}" for path in paths)

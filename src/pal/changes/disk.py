@@ -48,9 +48,11 @@ class Disk(Struct, frozen=True):
         except PalError as error:  # Any other error comes from a listener, after the outcome was stored.
             self._abandon(started, error)
 
-    def roll_back(self, started: WriteStarted) -> None:
+    def roll_back(self, started: WriteStarted) -> list[str]:
+        """Returns the files that someone else has changed since, which stay."""
         self._put_back(started)
         self.record(WriteRolledBack())
+        return [write.path for write in started.writes if self.hash_of(write.path) != write.base]
 
     def _abandon(self, started: WriteStarted, error: BaseException) -> None:
         try:

@@ -37,6 +37,9 @@ class Harvester:
 
     def harvest(self, now: Workspace, started_ns: int) -> Harvest:
         self.keep_output()
+        if any((self._layers.written / ".git" / name).is_file() for name in ("HEAD", "refs/stash")):
+            # Git's half of that is thrown away, and the files' half alone would lose the staged edits.
+            return Harvest([], ["A stash or a change of git branch lasts for one command only, so nothing was staged."])
         if len(new := set(self._written).difference(self._known)) > MAX_NEW_FILES:
             self._written = [path for path in self._written if path not in new]
             for path in sorted(new):

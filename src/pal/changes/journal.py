@@ -1,6 +1,6 @@
 """What a thread has written to the project. All its branches share one disk, so this reads the events of them all."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -41,9 +41,9 @@ class Journal(Struct):
             journal.add(entry)
         return journal
 
-    def since(self, seq: int) -> list[WriteStarted]:
+    def since(self, seq: int, without: Container[int] = ()) -> list[WriteStarted]:
         """Every write after an event, undos and rewinds included, the oldest first."""
-        return [write for at, write in self._finished if at > seq]
+        return [write for at, write in self._finished if at > seq and at not in without]
 
     def add(self, entry: Entry) -> None:
         event, write = entry.event, self.unfinished
@@ -60,9 +60,11 @@ class Journal(Struct):
                 *others, last = self.applies
                 left = [] if skipped else [each for each in last.write.writes if each.path not in paths]
                 self._become(entry, others + [replace(last, write=replace(last.write, writes=left))] * bool(left))
-            case Rewound(to=to, code=True):
-                before = [applies for seq, applies in self._applies_by_seq.items() if seq <= to]
-                self._become(entry, before[-1] if before else [])
+            case Rewound(to=to, code=True, restored=restored):
+                *_, then = [], *(applies for seq, applies in self._applies_by_seq.items() if seq <= to)
+                later = (each for each in self.applies if each.at not in {earlier.at for earlier in then})
+                untouched = [each for each in later if {w.path for w in each.write.writes}.isdisjoint(restored)]
+                self._become(entry, [*then, *untouched])
             case Concluded(commits=commits, reformatted=reformatted) if (commits or reformatted) and self.applies:
                 self._finished.append((entry.seq, WriteStarted(reformatted)))
                 *others, last = self.applies
@@ -79,9 +81,9 @@ def _reformatted(writes: list[FileChange], by_hook: list[FileChange]) -> list[Fi
 
 
 def in_sum(writes: Iterable[FileChange]) -> list[FileChange]:
-    """One change for each file, from its first base to its last content."""
+    """One change for each file, from its first base to its last content. If someone wrote between, from there."""
     total: dict[str, FileChange] = {}
     for write in writes:
-        first = total.get(write.path, write)
+        first = total[write.path] if write.path in total and total[write.path].new == write.base else write
         total[write.path] = replace(write, base=first.base, base_mode=first.base_mode or write.base_mode)
     return [change for change in total.values() if not change.is_empty]

@@ -19,6 +19,9 @@ def without_files(workspace: Workspace, patterns: Sequence[str]) -> list[FileCha
     for path, source in renames(workspace.staged).items():
         if not paths.isdisjoint((path, source.path)):
             paths |= {path, source.path}
+    # Without its target, a moved file must not stay overwritten at its old place.
+    while origins := {workspace.staged[path].origin or "" for path in paths} & workspace.staged.keys() - paths:
+        paths |= origins
     for kept in (path for path, change in workspace.staged.items() if change.new and path not in paths):
         if clash := [path for path in paths if f"{kept}/".startswith(f"{path}/") or path.startswith(f"{kept}/")]:
             raise UsageError(f"{kept} takes the place of {clash[0]}. Reject the two together.")

@@ -2,21 +2,24 @@
 
 import asyncio
 import contextlib
+import os
 import time
 from functools import cached_property
+from pathlib import Path
 
 from msgspec import Struct
 
 from pal.base import system
 from pal.base.errors import PalError
 from pal.base.files import MEGABYTE
-from pal.base.git import child_environment
+from pal.base.git import child_environment, git
 from pal.base.masking import Mask
 from pal.base.settings import Commands
 from pal.base.text import listed, plural
 from pal.changes.harvest import Harvest, Harvester
 from pal.changes.workspace import Workspace
 from pal.index.index import Index
+from pal.index.kinds import Kind, kind_of
 from pal.sandbox.bubblewrap import Bubblewrap, NoIsolationError
 from pal.sandbox.command import Command
 from pal.sandbox.command_rules import is_check, is_install
@@ -69,6 +72,7 @@ class Runner:
         self.limits = Limits(memory, settings.processes)
         self.background: dict[str, Job] = {}
         self._index, self._mask = index, mask
+        self._hidden: list[str] = []
 
     @property
     def why_not_isolated(self) -> str:
@@ -106,8 +110,9 @@ class Runner:
         secrets = [] if self._index.needs_consent else secrets_of_project(root)
         self._mask.learn(root / path for path in secrets)
         if command.real_folder or isinstance(self._sandbox, str):
-            process = Process(program, root, child_environment(), self.limits)
+            process = Process(program, root, _with_own_tools(child_environment(), root, first=False), self.limits)
             return Job(command, process, seconds, workspace, None, started_ns)
+        secrets = self._hidden = self._to_hide(secrets)
         if in_background:
             self._sandbox.share_loopback()
         with contextlib.ExitStack() as on_failure:
@@ -116,7 +121,7 @@ class Runner:
             wrapped = self._sandbox.arguments(
                 program, layers, secrets, workspace.extra_folders, network=command.network
             )
-            process = Process(wrapped, root, isolated_environment(), self.limits)
+            process = Process(wrapped, root, _with_own_tools(isolated_environment(), root, first=True), self.limits)
             on_failure.pop_all()
         return Job(command, process, seconds, workspace, layers, started_ns)
 
@@ -130,7 +135,11 @@ class Runner:
                     harvest = harvester.harvest(now, job.started_ns)
                 else:
                     harvester.keep_output()
-        staged = [f"Staged what it wrote: {listed([c.path for c in harvest.changes])}."] if harvest.changes else []
+        remarks = [f"Staged what it wrote: {listed([c.path for c in harvest.changes])}."] if harvest.changes else []
+        if job.layers and finished.exit_code and self._hidden:
+            remarks.append(f"Hidden from it, unless the setting commands.visible names them: {listed(self._hidden)}.")
+        if stale := [name for name, other in self.background.items() if other.seen.staged != job.seen.staged]:
+            remarks.append(f"Job {listed(stale)} began before the latest edits, and does not see them.")
         return Ran(
             finished.output,
             finished.exit_code,
@@ -138,7 +147,7 @@ class Runner:
             passed=not (finished.exit_code or finished.stopped),
             isolated=job.layers is not None,
             changes=harvest.changes,
-            remarks=staged + harvest.remarks,
+            remarks=remarks + harvest.remarks,
         )
 
     def where(self, job: Job) -> str:
@@ -154,6 +163,13 @@ class Runner:
         if isinstance(sandbox := vars(self).get("_sandbox"), Bubblewrap):
             sandbox.close()
 
+    def _to_hide(self, secrets: list[str]) -> list[str]:
+        """A test's fixture in git is no secret, and the test fails without it."""
+        fixtures = [f":(literal){path}" for path in secrets if kind_of(path) == Kind.TEST]
+        done = git(self._index.root, "ls-files", "-z", "--", *fixtures[:1000]) if fixtures else None
+        shown = {*(os.fsdecode(done.stdout).split("\0") if done else ()), *self.settings.visible}
+        return [path for path in secrets if path not in shown]
+
     @cached_property
     def _sandbox(self) -> Bubblewrap | str:
         if self.settings.isolation == "off":
@@ -162,6 +178,13 @@ class Runner:
             return Bubblewrap(self._index.root)
         except NoIsolationError as error:
             return str(error)
+
+
+def _with_own_tools(env: dict[str, str], root: Path, *, first: bool) -> dict[str, str]:
+    """They come last outside isolation, where a cloned folder's `git` must not stand in for an approved one."""
+    folders = [root / name for name in (".venv/bin", "venv/bin", ".venv/Scripts", "node_modules/.bin")]
+    own, usual = [str(folder) for folder in folders if folder.is_dir()], [env.get("PATH", os.defpath)]
+    return env | {"PATH": os.pathsep.join(own + usual if first and "VIRTUAL_ENV" not in env else usual + own)}
 
 
 def _shown(change: FileChange, workspace: Workspace) -> Shown:

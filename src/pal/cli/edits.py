@@ -75,7 +75,9 @@ def run(words: tuple[str, ...], network: bool, real_folder: bool, as_json: bool)
     from pal.engine import review
     from pal.sandbox.command import Command
 
-    ran = call(lambda project: review.run(project, Command(shell_text(words), network, real_folder)))
+    ran = call(
+        lambda project: review.run(project, Command(shell_text(words), network, real_folder), streams=not as_json)
+    )
     if as_json:
         echo_json(ran)
     else:
@@ -88,15 +90,18 @@ def run(words: tuple[str, ...], network: bool, real_folder: bool, as_json: bool)
 @click.command()
 @click.option("--yes", "-y", is_flag=True, help="Write without asking. Checks still ask.")
 @click.option("--no-checks", is_flag=True, help="Leave out the checks that Build suggested.")
+@click.option("--check", "checks", multiple=True, metavar="COMMAND", help="Run this check in place of Build's.")
 @autonomy_option
 @json_events
-def apply(yes: bool, no_checks: bool, autonomy: "Autonomy | None", as_json: bool) -> int:
+def apply(yes: bool, no_checks: bool, checks: tuple[str, ...], autonomy: "Autonomy | None", as_json: bool) -> int:
     """Write the staged edits to your files, check them, and commit them."""
     from pal.cli.session import advance
     from pal.engine import review
 
     return advance(
-        lambda project: review.apply(project, approved=yes, autonomy=autonomy, checks=not no_checks),
+        lambda project: review.apply(
+            project, approved=yes, autonomy=autonomy, checks=checks if checks or no_checks else None
+        ),
         as_json=as_json,
         if_idle=_NOTHING_STAGED,
     )

@@ -277,7 +277,7 @@ def _report_rewind(done: "Rewind", is_undo: bool) -> None:
         if paths:
             tell(f"{label}: {listed(paths)}.")
     if done.kept_as:
-        tell(f"What was said since the rewind is on the branch {done.kept_as}.")
+        tell(f"What was said and staged since the rewind is on the branch {done.kept_as}.")
 
 
 def _report(plan: "Plan", sentence: str, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """Commands on what Pal may do in this folder, and on the folder's own security."""
 
+import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -41,6 +42,8 @@ def autonomy(name: str | None, value: str | None, as_json: bool) -> None:
 
     if name:
         permissions.set_autonomy(current_folder(), name, value)
+        if overriding := [variable for variable in os.environ if variable.startswith("PAL__AGENT__")]:
+            tell(f"Saved, but {', '.join(overriding)} in your environment counts for more.")
     rights = permissions.rights(current_folder())
     if as_json:
         echo_json(rights)

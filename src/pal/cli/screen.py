@@ -100,13 +100,14 @@ class Screen:
             case Reminded(text):
                 self.aside("\n".join(f"! {line}" for line in text.split("\n")[1:-2]))
             case Planned(steps):
-                self.tell(
-                    f"{plural(len(steps), 'step')} kept. `pal plans continue` builds the next; add `all` for all."
-                )
+                kept = f"{plural(len(steps), 'step')} kept, in place of any earlier ones."
+                self.tell(f"{kept} `pal plans continue` builds the next; add `all` for all.")
             case Loaded(items) if items[0].is_automatic:
                 self.aside(f"Loaded {listed([item.name for item in items])}")
             case Applied(writes) if writes:
                 self.tell(f"Applied {listed([write.path for write in writes])}. `pal undo` takes it back.")
+            case Applied(carried=[_, *_] as carried):
+                self.tell(f"Going on with the earlier apply of {listed([write.path for write in carried])}.")
             case Applied():
                 self.tell("Your files already held the staged edits.")
             case CheckStarted(command):

@@ -1,13 +1,17 @@
 """Applying staged edits, and what follows: checks, then a commit, or else a rollback and a repair."""
 
+import re
 from collections.abc import Sequence
 
 from pal.base.errors import PalError
+from pal.base.signals import Notice
 from pal.base.text import listed, plural
 from pal.changes.apply import applying, taking_back
 from pal.changes.diff import diffs_of
+from pal.changes.journal import in_sum
 from pal.context.cap import cap
 from pal.engine import views
+from pal.engine.current import journals
 from pal.engine.gate import ApplyStep, CommandStep
 from pal.engine.work import Work
 from pal.sandbox.command import Command
@@ -18,7 +22,6 @@ from pal.store.events import (
     Concluded,
     Errand,
     Event,
-    FileChange,
     Pending,
     RunStatus,
     Undone,
@@ -39,10 +42,18 @@ def question(work: Work) -> tuple[ApplyStep, str, str]:
     return ApplyStep(work.rights, broken), views.APPLY_SUBJECT + thread.ledger.digest, action
 
 
-def write(work: Work, *, with_checks: bool = True) -> None:
+def write(work: Work, checks: Sequence[str] | None = None) -> None:
+    """An earlier apply that was left unfinished is checked and committed along with this one."""
     thread, pending = work.thread, work.thread.ledger.pending
-    started = applying(thread.disk, pending.changes)
-    applied = Applied(started.writes, pending.checks if with_checks else [], pending.summaries)
+    started, earlier = applying(thread.disk, pending.changes), views.open_apply(thread.events) or Applied([])
+    if merged := [each.path for each in started.writes if each.base != thread.ledger.staged[each.path].base]:
+        work.project.emit(Notice(f"Merging with what you changed in {listed(merged)}."))
+    applied = Applied(
+        started.writes,
+        list(dict.fromkeys([*earlier.checks, *pending.checks] if checks is None else checks)),
+        list(dict.fromkeys([*earlier.summaries, *pending.summaries])),
+        carried=in_sum([*earlier.carried, *earlier.writes]),
+    )
     thread.disk.write(started, lambda: thread.record(applied, taking=thread.cancellations()))
 
 
@@ -51,7 +62,7 @@ async def offer(work: Work) -> RunStatus:
     if verdict.answer == "ask":
         return "paused"
     if verdict.answer == "deny":
-        work.thread.record(Concluded(True, f"Nothing was written. {verdict.reason}"))
+        work.thread.record(Concluded(True, f"Nothing was written. {verdict.reason}", leaves_open=True))
     else:
         write(work)
     return "done"
@@ -68,11 +79,11 @@ async def verify(work: Work) -> RunStatus:
         not_committed = ", and so not committed" * work.rights.auto_commit
         work.thread.record(Concluded(True, f"Not checked with {listed(skipped)}{not_committed}."))
         return "done"
-    return await conclude(work, applied.writes, applied.summaries)
+    return await conclude(work, applied, applied.summaries)
 
 
-async def conclude(work: Work, writes: list[FileChange], summaries: list[str]) -> RunStatus:
-    thread = work.thread
+async def conclude(work: Work, applied: Applied, summaries: list[str]) -> RunStatus:
+    thread, writes = work.thread, in_sum([*applied.carried, *applied.writes])
     if not (work.rights.auto_commit and writes):
         thread.record(Concluded(True))
         return "done"
@@ -80,8 +91,14 @@ async def conclude(work: Work, writes: list[FileChange], summaries: list[str]) -
 
     message = work.project.mask.hide(commit_message(summaries, [each.path for each in writes]))
     seconds = work.project.settings.commands.long_timeout
-    done = await thread.until_cancelled(commit(thread.disk, writes, message, seconds))
-    thread.record(Concluded(True, "\n".join(done.notes), done.commits, done.reformatted))
+    history = [
+        (write, work.project.store.blobs(plan))
+        for plan, journal in journals(work.project).items()
+        for started in journal.since(0)
+        for write in started.writes
+    ]
+    done = await thread.until_cancelled(commit(thread.disk, writes, history, message, seconds))
+    thread.record(Concluded(True, "\n".join(done.notes), done.commits, done.reformatted, done.was_refused))
     return "done"
 
 
@@ -102,17 +119,21 @@ async def _check(work: Work, text: str) -> RunStatus:
     if verdict.answer == "deny":
         work.thread.record(CheckEnded(text, "skipped", verdict.reason.partition(". ")[0].rstrip(".")))
     else:
-        await run_check(work, command)
+        await run_check(work, command, is_suggested=True)
     return "done"
 
 
-async def run_check(work: Work, command: Command) -> None:
+async def run_check(work: Work, command: Command, *, is_suggested: bool = False) -> None:
     project, thread = work.project, work.thread
     thread.record(CheckStarted(command.text), taking=thread.cancellations())
     running = project.runner.run(command, thread.workspace, project.settings.commands.long_timeout, stages=False)
     ran = await thread.until_cancelled(running)
-    output = cap(ran.output, _KEPT_OUTPUT_TOKENS, thread.blobs, project.mask)
-    thread.record(CheckEnded(command.text, "passed" if ran.passed else "failed", ran.summary, output))
+    output = cap("\n".join([ran.output, *ran.remarks]), _KEPT_OUTPUT_TOKENS, thread.blobs, project.mask)
+    program = re.escape(command.text.split()[0])
+    if is_suggested and ran.exit_code == 127 and re.search(rf"\b{program}: (command )?not found", ran.output):
+        thread.record(CheckEnded(command.text, "skipped", "no such program", output))  # It says nothing of the edits.
+    else:
+        thread.record(CheckEnded(command.text, "passed" if ran.passed else "failed", ran.summary, output))
 
 
 async def roll_back(work: Work) -> RunStatus:
@@ -120,7 +141,7 @@ async def roll_back(work: Work) -> RunStatus:
     thread = work.thread
     applied = _latest_apply(thread.events)
     if not applied.writes:
-        thread.record(Concluded(False, f"{_failure(thread.events)} The apply had changed nothing."))
+        thread.record(Concluded(False, f"{_failure(thread.events)} There was no write to roll back.", leaves_open=True))
         return "failed"
     back, left_alone = taking_back(thread.disk, [thread.journal.applies[-1].write])
     restaged = [each for each in applied.writes if each.path not in left_alone]
@@ -149,8 +170,8 @@ async def retry(work: Work) -> RunStatus:
 
 def _give_up(work: Work, why: str) -> RunStatus:
     state = "Your files are as they were, and the edits are staged."
-    fix = '`pal ask --continue --build "fix it"` sends Build the output; `pal apply --no-checks` writes them anyway.'
-    work.thread.record(Concluded(False, f"{_failure(work.thread.events)}{why} {state} {fix}"))
+    fix = '`pal ask --continue --build "fix it"` sends Build the output; `pal apply` takes --check or --no-checks.'
+    work.thread.record(Concluded(False, f"{_failure(work.thread.events)}{why} {state} {fix}", leaves_open=True))
     return "failed"
 
 

@@ -1,5 +1,6 @@
 """Answering a stored pause, from any process."""
 
+import json
 from pathlib import Path
 
 from pal.base.config import load_config
@@ -48,7 +49,8 @@ async def _go_on(work: Work, request: ApprovalRequested) -> Outcome:
     if not request.subject.startswith(views.APPLY_SUBJECT):
         return await follow_up.carry_on(work)
     if ApprovalAnswered(request.id, approved=True) in events:
-        return await review.apply_staged(work, approved=True, checks=not request.subject.endswith(views.UNCHECKED))
+        checks = json.loads(request.subject.partition(" ")[2] or "null")  # Those that the user named.
+        return await review.apply_staged(work, approved=True, checks=checks)
     if views.repairs_so_far(events):
         return await follow_up.carry_on(work)
     work.project.emit(Notice("Nothing was written."))

@@ -19,7 +19,9 @@ def judge(step: CommandStep) -> Verdict:
     if is_allowed(command.text, rules.allow_outside):
         return ALLOW
     # Auto-exec and allow rules were given for commands that stay inside, wherever there is an inside.
-    if not step.why_not_isolated and (command.real_folder or (command.network and not rules.network)):
+    if (rules.isolation == "required" or not step.why_not_isolated) and (
+        command.real_folder or (command.network and not rules.network)
+    ):
         return Verdict("ask", where)
     if step.rights.auto_exec or is_allowed(command.text, [*rules.allow, *rules.allow_outside]):
         return ALLOW

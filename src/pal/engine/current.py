@@ -5,13 +5,16 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from pal.base.errors import UsageError
+from pal.changes.apply import merged_view
+from pal.changes.journal import JOURNAL_EVENTS, Journal
 from pal.changes.ledger import LEDGER_EVENTS, Ledger
 from pal.changes.workspace import Workspace
 from pal.context.loaded import LOADED_EVENTS, loaded_items
-from pal.engine.planned import STEP_EVENTS, next_open
+from pal.engine.planned import next_open
 from pal.engine.project import Project
 from pal.engine.thread import HeldThread, holding, wait_for_lease
-from pal.store.events import Staged, UserMessage
+from pal.engine.views import open_apply
+from pal.store.events import Applied, Concluded, Staged, UserMessage
 
 PLANS_SEARCHED = 20
 
@@ -33,10 +36,11 @@ def plans_with_edits(project: Project, folder: Path) -> list[str]:
 def lasting_plan(project: Project) -> str | None:
     """The plan that a fresh conversation belongs in. None means a new one, as the latest holds nothing to carry on."""
     for plan in project.store.catalog.of(project.folder, limit=1):
-        events = project.store.threads.history(plan.id, only=(*LEDGER_EVENTS, *LOADED_EVENTS, *STEP_EVENTS))
+        events = project.store.threads.history(plan.id, only=(*LEDGER_EVENTS, *LOADED_EVENTS, Concluded))
         is_unused = not any(isinstance(event, UserMessage) for event in events)
         is_loaded = any(not item.is_automatic for item in loaded_items(events).values())
-        if plan.name or is_loaded or Ledger.of(events).staged or next_open(events):
+        ledger = Ledger.of(events)  # With an earlier state, undo can bring rejected edits back.
+        if plan.name or is_loaded or ledger.staged or ledger.earlier or next_open(events) or open_apply(events):
             return plan.id
         # A question that a second Pal asked meanwhile must not hide staged edits.
         return next(iter(plans_with_edits(project, project.folder)), plan.id if is_unused else None)
@@ -65,4 +69,11 @@ async def current_held(project: Project, *, or_new: bool = False) -> AsyncIterat
 def staged_workspace(project: Project) -> Workspace:
     """The folder as a search sees it: with the edits of its current plan, if there are any."""
     plan = lasting_plan(project)
-    return Workspace(project.folder, ledger_of(project, plan).staged if plan else {}, project.store.blobs(plan or ""))
+    return merged_view(project.folder, ledger_of(project, plan).staged if plan else {}, project.store.blobs(plan or ""))
+
+
+def journals(project: Project) -> dict[str, Journal]:
+    """Of the folder's recent plans that wrote to it."""
+    threads = project.store.threads
+    recent = threads.recent(project.folder, PLANS_SEARCHED, having=Applied)
+    return {plan: Journal.of(threads.since(plan, 0, JOURNAL_EVENTS)) for plan in recent}

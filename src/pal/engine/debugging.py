@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from pal.base.text import listed, plural
-from pal.changes.journal import in_sum
 from pal.engine import applying, views
 from pal.engine.gate import PutBackStep
 from pal.engine.rewind import go_back
@@ -37,9 +36,9 @@ async def judge(work: Work) -> RunStatus:
     events, started = work.thread.events, _started(work)
     check, repairs = latest(events, CheckEnded), views.repairs_so_far(events)
     if check and check.outcome == "passed":
-        summaries = [summary for fix in _fixes(work) for summary in fix.summaries]
-        writes = in_sum(write for fix in _fixes(work) for write in fix.writes)
-        return await applying.conclude(work, writes, summaries)
+        *_, last = Applied([]), *_fixes(work)  # It carries the ones before.
+        headline = [f"Make `{started.command}` pass"] * (len(last.summaries) > 1)
+        return await applying.conclude(work, last, [*headline, *last.summaries])
     if repairs < started.tries:
         request = f"The command `{started.command}` fails. Fix the cause; it is run again afterwards."
         return await work.errand(request, Errand("repair", repairs + 1, is_sequel=True))
@@ -53,7 +52,7 @@ async def offer_fix(work: Work) -> RunStatus:
     if verdict.answer == "deny":
         return _give_up(work, "The last fix was not applied.")
     if verdict.answer == "allow":
-        applying.write(work, with_checks=False)
+        applying.write(work, checks=())
     return "done" if verdict.answer == "allow" else "paused"
 
 

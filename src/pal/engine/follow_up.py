@@ -17,8 +17,11 @@ from pal.store.events import (
     Errand,
     Event,
     RunStatus,
+    StepBuilt,
     Undone,
     UserMessage,
+    after_latest,
+    latest,
 )
 
 FollowUp = Callable[[Work], Awaitable[RunStatus]]
@@ -43,8 +46,8 @@ def due(events: Sequence[Event]) -> FollowUp | None:
             return None
         case UserMessage(errand=Errand(kind="repair")):
             return debugging.offer_fix if is_debugging else applying.retry
-        case UserMessage(errand=Errand(goes_on=True)) if next_open(events):
-            return steps.build_next
+        case UserMessage(errand=Errand(goes_on=True)) if latest(after_latest(events, UserMessage), StepBuilt):
+            return steps.build_next if next_open(events) else None
         case DebugStarted() | Applied() | CheckStarted() if is_debugging:
             return debugging.run_command
         case CheckEnded() if is_debugging:

@@ -41,6 +41,8 @@ def set_autonomy(folder: Path, name: str, value: str | None) -> None:
     switch = name.replace("-", "_")
     if value is None and name in (*LEVELS, "default"):
         _save(folder, {"agent.autonomy": None if name == "default" else name} | {f"agent.{s}": None for s in SWITCHES})
+    elif name in LEVELS:
+        raise UsageError(f"A level takes no value. Run `pal autonomy {name}`.")
     elif switch not in SWITCHES:
         known = [*LEVELS, *(each.replace("_", "-") for each in SWITCHES)]
         hint = did_you_mean(name, known) or f" Use one of {', '.join(known)}."

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from pal.store.events import Event, Planned, StepBuilt, after_latest, latest
-
-STEP_EVENTS = (Planned, StepBuilt)
+from pal.changes.ledger import Ledger
+from pal.store.events import Event
 
 
 class Step(Struct, frozen=True):
@@ -16,9 +15,8 @@ class Step(Struct, frozen=True):
 
 
 def steps_of(events: Sequence[Event]) -> list[Step]:
-    planned = latest(events, Planned)
-    built = {event.number for event in after_latest(events, Planned) if isinstance(event, StepBuilt)}
-    return [Step(number, text, number in built) for number, text in enumerate(planned.steps if planned else [], 1)]
+    ledger = Ledger.of(events)
+    return [Step(number, text, text in ledger.built) for number, text in enumerate(ledger.planned, 1)]
 
 
 def next_open(events: Sequence[Event]) -> Step | None:

@@ -10,7 +10,7 @@ from pal.base.text import plural, shorten
 from pal.changes.ledger import LEDGER_EVENTS, Ledger
 from pal.context.loaded import LOADED_EVENTS, loaded_items
 from pal.engine.current import current_held, current_plan, existing
-from pal.engine.planned import STEP_EVENTS, Step, steps_of
+from pal.engine.planned import Step, steps_of
 from pal.engine.project import Project
 from pal.store.catalog import Listed
 from pal.store.events import CheckedOut, UserMessage, latest
@@ -177,7 +177,7 @@ def _describe(project: Project, plan: str) -> Plan:
 
 
 def _described(project: Project, listed: Listed, current: str | None) -> Plan:
-    events = project.store.threads.history(listed.id, only=(*LEDGER_EVENTS, *LOADED_EVENTS, *STEP_EVENTS))
+    events = project.store.threads.history(listed.id, only=(*LEDGER_EVENTS, *LOADED_EVENTS))
     first, ledger = latest(events[::-1], UserMessage), Ledger.of(events)
     return Plan(
         listed.id,

@@ -1,5 +1,8 @@
 """Actions on staged edits: diff, reject, try a command on them, apply and undo."""
 
+import asyncio
+import contextlib
+import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -7,17 +10,17 @@ from msgspec import Struct
 
 from pal.base.errors import PalError, UsageError
 from pal.base.settings import Autonomy
-from pal.base.signals import Notice
+from pal.base.signals import Notice, TextDelta
 from pal.base.text import listed, shorten
 from pal.changes.apply import taking_back
 from pal.changes.diff import FileDiff, diffs_of
-from pal.changes.journal import JOURNAL_EVENTS, Journal
 from pal.changes.reject import without_files, without_hunks
+from pal.changes.workspace import Workspace
 from pal.engine import applying, follow_up, plans, rewind, views
-from pal.engine.current import PLANS_SEARCHED, current_held, current_plan, ledger_of, plans_with_edits
+from pal.engine.current import current_held, current_plan, journals, ledger_of, plans_with_edits
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
-from pal.engine.thread import HeldThread, holding, wait_for_lease
+from pal.engine.thread import POLL_SECONDS, HeldThread, holding, wait_for_lease
 from pal.engine.work import Work, working
 from pal.sandbox.command import Command
 from pal.store.events import Applied, CheckEnded, CheckStarted, Restaged, Rewound, Undone, Unstaged
@@ -36,15 +39,21 @@ class Undo(Struct, frozen=True, omit_defaults=True):
 def diff(project: Project) -> list[FileDiff]:
     plan = current_plan(project)
     if plan and (staged := ledger_of(project, plan).staged):
+        _point_to_other_plan(project, plan)
         return diffs_of(staged, project.store.blobs(plan))
     _point_to_other_edits(project)
     return []
 
 
-def _point_to_other_edits(project: Project) -> None:
-    for plan in plans_with_edits(project, project.folder)[:1]:
+def _point_to_other_plan(project: Project, current: str | None) -> None:
+    for plan in [plan for plan in plans_with_edits(project, project.folder) if plan != current][:1]:
+        this = f"This is the plan {plans.label(project, current)}. " if current else ""
         name = plans.label(project, plan)
-        project.emit(Notice(f"Edits are staged in another plan. `pal plans resume {name}` goes there."))
+        project.emit(Notice(f"{this}Edits are staged in another plan. `pal plans resume {name}` goes there."))
+
+
+def _point_to_other_edits(project: Project) -> None:
+    _point_to_other_plan(project, None)
     for parent in project.folder.parents:
         if plans_with_edits(project, parent):
             project.emit(Notice(f"Edits are staged in {parent}. Run the command there."))
@@ -55,7 +64,7 @@ async def reject(project: Project, paths: Sequence[str], hunks: Sequence[int] = 
     if hunks and len(paths) != 1:
         raise UsageError("Hunks are numbered within one file. Name just that file.")
     async with current_held(project) as thread:
-        workspace = thread.workspace
+        workspace = Workspace(project.folder, thread.ledger.staged, thread.blobs)  # With the hunks that diff shows.
         if not workspace.staged:
             raise UsageError("Nothing is staged, so there is nothing to reject.")
         changes = without_hunks(workspace, paths[0], hunks) if hunks else without_files(workspace, paths)
@@ -66,8 +75,11 @@ async def reject(project: Project, paths: Sequence[str], hunks: Sequence[int] = 
         return rejected
 
 
-async def run(project: Project, asked: Command) -> "Ran":
-    """The user's own command needs no approval. What it writes in isolation joins the staged edits."""
+async def run(project: Project, asked: Command, *, streams: bool = False) -> "Ran":
+    """The user's own command needs no approval. What it writes in isolation joins the staged edits.
+
+    With `streams`, lines are emitted as they come, and the result holds only the rest.
+    """
     command = project.runner.placed(asked)
     if (why := project.runner.why_not_isolated) and not asked.real_folder:
         project.emit(Notice(f"Commands are not isolated, because {why}."))
@@ -75,40 +87,56 @@ async def run(project: Project, asked: Command) -> "Ran":
         raise UsageError("That is an install, which must act on the real folder. Pass --real-folder to allow it.")
     async with current_held(project, or_new=True) as thread:
         thread.record(taking=thread.cancellations())
-        seconds = project.settings.commands.long_timeout
-        ran = await thread.until_cancelled(project.runner.run(command, thread.workspace, seconds))
+        job = project.runner.start(command, thread.workspace, project.settings.commands.long_timeout)
+
+        async def follow() -> "Ran":
+            while streams and not job.ending.done():
+                project.emit(TextDelta(job.process.news()))
+                await asyncio.wait([job.ending], timeout=POLL_SECONDS)
+            return await project.runner.finish(job, thread.workspace)
+
+        with contextlib.closing(job):
+            ran = await thread.until_cancelled(follow())
         if ran.changes:
             changed = listed([change.path for change in ran.changes])
             thread.record(Restaged(ran.changes, f"The user ran `{shorten(asked.text, 80)}`, which changed {changed}."))
         return ran
 
 
-async def apply(project: Project, *, approved: bool, autonomy: Autonomy | None = None, checks: bool = True) -> Outcome:
-    """With nothing staged, it goes on with the checks of an apply that was interrupted."""
+async def apply(
+    project: Project, *, approved: bool, autonomy: Autonomy | None = None, checks: Sequence[str] | None = None
+) -> Outcome:
+    """`checks` take the place of Build's. With nothing staged, it takes up an apply that was left unfinished."""
     if (plan := current_plan(project)) is None:
         _point_to_other_edits(project)
         return Outcome("done")
     async with working(project, await wait_for_lease(project, plan), autonomy) as work:
         if work.thread.ledger.staged:
+            _point_to_other_plan(project, plan)
             return await apply_staged(work, approved=approved, checks=checks)
-        if isinstance(views.last_milestone(work.thread.events), Applied | CheckStarted | CheckEnded):
+        if checks is None and isinstance(views.last_milestone(work.thread.events), Applied | CheckStarted | CheckEnded):
+            return await follow_up.carry_on(work)
+        if views.open_apply(work.thread.events):
+            applying.write(work, checks)
             return await follow_up.carry_on(work)
         _point_to_other_edits(project)
         return work.outcome("done")
 
 
-async def apply_staged(work: Work, *, approved: bool, checks: bool = True) -> Outcome:
+async def apply_staged(work: Work, *, approved: bool, checks: Sequence[str] | None) -> Outcome:
     step, subject, action = applying.question(work)
     verdict = work.project.gate.decide(step, approved=approved)
     if verdict.answer == "deny":
         raise PalError(verdict.reason)
     if verdict.answer == "ask":
-        work.thread.request_approval(subject + views.UNCHECKED * (not checks), action, verdict, work.rights.level)
+        work.thread.request_approval(
+            f"{subject} {json.dumps(checks)}" if checks is not None else subject, action, verdict, work.rights.level
+        )
         return work.outcome("paused")
     for each in diffs_of(work.thread.ledger.staged, work.thread.blobs):
         for problem in each.problems:
             work.project.emit(Notice(problem.describe(each.path)))
-    applying.write(work, with_checks=checks)
+    applying.write(work, checks)
     return await follow_up.carry_on(work)
 
 
@@ -122,10 +150,7 @@ async def undo(project: Project, *, skip: bool = False) -> Undo:
                 return Undo("rewind", done.restored, done.left_alone)
             if thread.ledger.earlier:
                 return _unstage(thread)
-    threads = project.store.threads
-    recent = threads.recent(project.folder, PLANS_SEARCHED, having=Applied)
-    journals = {plan: Journal.of(threads.since(plan, 0, JOURNAL_EVENTS)) for plan in recent}
-    applied_at = {plan: journal.applies[-1].at for plan, journal in journals.items() if journal.applies}
+    applied_at = {plan: journal.applies[-1].at for plan, journal in journals(project).items() if journal.applies}
     if applied_at:
         with holding(project, await wait_for_lease(project, max(applied_at, key=applied_at.__getitem__))) as thread:
             if thread.journal.applies:
@@ -144,6 +169,11 @@ def _unapply(thread: HeldThread, *, skip: bool) -> Undo:
     last = thread.journal.applies[-1]
     back, left_alone = taking_back(thread.disk, [last.write])
     restored = [write.path for write in last.write.writes if write.path not in left_alone]
+    if not (back.writes or left_alone or skip):
+        raise PalError(
+            f"{listed(restored)} already held the old content: is another git branch checked out?"
+            " `pal undo --skip` goes past that apply."
+        )
     if restored or skip:
         thread.disk.write(back, lambda: thread.record(Undone(restored, skip)))
     return Undo("apply", restored, left_alone, last.commits)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pal.base.errors import UsageError
 from pal.base.text import listed, shorten
 from pal.changes.apply import taking_back
+from pal.changes.journal import JOURNAL_EVENTS, in_sum
 from pal.changes.ledger import Ledger
 from pal.engine import views
 from pal.engine.current import current_held, current_plan, existing
@@ -44,7 +45,7 @@ class Rewind(Struct, frozen=True):
     staged: list[str]
     restored: list[str]  # On disk.
     left_alone: list[str]
-    kept_as: str | None = None  # The branch that holds what was said since an undone rewind.
+    kept_as: str | None = None  # The branch that holds what was said and staged since an undone rewind.
 
 
 def log(project: Project) -> list[LogEntry]:
@@ -99,8 +100,15 @@ def take_back_rewind(project: Project, thread: HeldThread) -> Rewind:
     if (last := standing_rewind(thread.events)) is None:
         raise UsageError("There is no rewind to undo in this plan.")
     threads, kept_as = project.store.threads, None
+    rewound_at = next(entry.seq for entry in threads.line(thread.id, [Rewound]) if entry.event == last)
+    later = thread.journal.since(rewound_at, _of_other_branches(project, thread))
+    if last.code and (written := in_sum(write for each in later for write in each.writes)):
+        paths = listed([write.path for write in written])
+        raise UsageError(
+            f"That would also revert {paths}, written since the rewind. Take that back with `pal undo` first."
+        )
     since = thread.events[max(at for at, event in enumerate(thread.events) if event is last) :]
-    if last.conversation and stored.latest(since, UserMessage):
+    if stored.latest(since, UserMessage) or thread.ledger.pending.changes != last.pending.changes:
         branch, seq = threads.head_name(thread.id), threads.last_seq(thread.id)
         kept_as = f"rewound-{seq}"
         with project.store.db.transaction():
@@ -116,7 +124,7 @@ def go_back(
     """Code means the staged edits as they were then, and the files without what the plan has written since."""
     threads = project.store.threads
     then = [entry.event for entry in threads.line(thread.id, to=seq)]
-    back, left_alone = taking_back(thread.disk, thread.journal.since(seq) if code else [])
+    back, left_alone = taking_back(thread.disk, thread.journal.since(seq, _of_other_branches(project, thread)) * code)
     pending = (Ledger.of(then) if code else thread.ledger).pending
     restored = sorted(write.path for write in back.writes)
     rewound = Rewound(seq, threads.last_seq(thread.id), code, conversation, pending, restored, undoes)
@@ -124,6 +132,15 @@ def go_back(
     below = (threads.head_name(thread.id), seq) if conversation else None
     thread.disk.write(back, lambda: thread.record(*closing, rewound, below=below, taking=thread.inbox()))
     return Rewind(code, conversation, [change.path for change in pending.changes], restored, left_alone)
+
+
+def _of_other_branches(project: Project, thread: HeldThread) -> set[int]:
+    threads = project.store.threads
+    lines = {
+        name: {entry.seq for entry in threads.line(thread.id, JOURNAL_EVENTS, to=head)}
+        for name, head in threads.heads(thread.id).items()
+    }
+    return {seq for line in lines.values() for seq in line} - lines[threads.head_name(thread.id)]
 
 
 def _log(line: list[Entry]) -> list[LogEntry]:

@@ -1,11 +1,12 @@
 """Building the numbered steps that Plan wrote."""
 
+from pal.base.signals import Notice
 from pal.base.text import shorten
 from pal.engine import views
 from pal.engine.gate import NextStep
 from pal.engine.planned import Step, next_open, steps_of
 from pal.engine.work import Work
-from pal.store.events import Concluded, Errand, Planned, RunStatus, latest
+from pal.store.events import Concluded, Errand, Planned, RunStatus, StepBuilt, UserMessage, after_latest, latest
 
 
 async def build(work: Work, step: Step, *, goes_on: bool, is_sequel: bool = False) -> RunStatus:
@@ -14,7 +15,10 @@ async def build(work: Work, step: Step, *, goes_on: bool, is_sequel: bool = Fals
     if latest(views.conversation(events), Planned) is None and not is_sequel:
         outline = [f"{each.number}. {each.text}{' (built)' * each.built}" for each in steps_of(events)]
         request = "\n".join([request, "The whole plan is:", *outline])
-    return await work.errand(request, Errand("step", step.number, goes_on, is_sequel))
+    status = await work.errand(request, Errand("step", step.number, goes_on, is_sequel))
+    if status == "done" and not latest(after_latest(work.thread.events, UserMessage), StepBuilt):
+        work.project.emit(Notice(f"Step {step.number} was not built. Answer with `pal ask --continue --build`."))
+    return status
 
 
 async def build_next(work: Work) -> RunStatus:

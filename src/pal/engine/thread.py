@@ -12,6 +12,8 @@ from pal.base.errors import PalError
 from pal.base.masking import Mask
 from pal.base.settings import Autonomy
 from pal.base.signals import Notice
+from pal.base.text import listed
+from pal.changes.apply import merged_view
 from pal.changes.disk import Disk
 from pal.changes.journal import JOURNAL_EVENTS, Journal
 from pal.changes.ledger import Ledger
@@ -63,7 +65,7 @@ class HeldThread:
 
     @property
     def workspace(self) -> Workspace:
-        return Workspace(self._project.folder, self.ledger.staged, self.blobs, extra_folders(self.events))
+        return merged_view(self._project.folder, self.ledger.staged, self.blobs, extra_folders(self.events))
 
     def inbox(self) -> dict[str, Item]:
         return self._project.store.inbox.waiting(self.id)
@@ -89,6 +91,7 @@ class HeldThread:
                 store.inbox.take(self.id, item_id)
             if posting:
                 store.inbox.post(self.id, posting)
+        self._recall_masks(events)
         self.recorded += events
         self.events += events
         for entry in entries:
@@ -135,9 +138,15 @@ class HeldThread:
         finally:
             watcher.cancel()
 
+    def _recall_masks(self, events: Iterable[Event]) -> None:
+        for event in events:
+            for name in _FOR_THE_MODEL.get(type(event), ()):
+                self._project.mask.recall(getattr(event, name))
+
     def _read_branch(self) -> None:
         self.events = self._project.store.threads.history(self.id)
         self.ledger = Ledger.of(self.events)
+        self._recall_masks(self.events)
         self.awaited = ""  # The subject of the approval that the work paused for.
 
 
@@ -147,13 +156,14 @@ def _masked(event: Event, mask: Mask) -> Event:
     return replace(event, **{name: mask.hide(getattr(event, name)) for name in _FOR_THE_MODEL.get(type(event), ())})
 
 
-async def wait_for_lease(project: Project, thread: str, *, follow: bool = False) -> Lease:
+async def wait_for_lease(project: Project, thread: str, *, follow: bool = False, is_quiet: bool = False) -> Lease:
     """Wait for whoever holds the thread. With `follow`, their events are passed on meanwhile."""
     store = project.store
     seen = store.threads.last_seq(thread)
     if lease := store.leases.acquire(thread):
         return lease
-    project.emit(Notice("Another Pal is working on this plan; waiting for it. `pal cancel` stops it."))
+    if not is_quiet:
+        project.emit(Notice("Another Pal is working on this plan; waiting for it. `pal cancel` stops it."))
     while lease is None:
         await asyncio.sleep(POLL_SECONDS)
         lease = store.leases.acquire(thread)
@@ -178,10 +188,9 @@ def holding(project: Project, lease: Lease) -> Iterator[HeldThread]:
     try:
         thread = HeldThread(project, lease)
         if interrupted := thread.journal.unfinished:
-            thread.disk.roll_back(interrupted)
-            project.emit(
-                Notice("An apply, undo or rewind was cut short earlier. Its files were put back as they were.")
-            )
+            changed = thread.disk.roll_back(interrupted)
+            but = f", but for {listed(changed)}, which you changed since" if changed else ""
+            project.emit(Notice(f"An apply, undo or rewind was cut short earlier. Its files were put back{but}."))
         yield thread
     finally:
         done.set()

@@ -10,7 +10,8 @@ from pal.base.messages import Usage
 from pal.base.settings import Autonomy, Settings
 from pal.base.signals import Notice, TextDelta
 from pal.base.text import plural, valid_unicode
-from pal.changes.ledger import Ledger
+from pal.changes.apply import merged_view
+from pal.changes.ledger import LEDGER_EVENTS, Ledger
 from pal.changes.workspace import Workspace
 from pal.context.attachments import gather, piped
 from pal.engine import follow_up, steps, views
@@ -18,7 +19,7 @@ from pal.engine.agent import load_agent
 from pal.engine.current import current_plan, existing, lasting_plan, latest_plan, ledger_of
 from pal.engine.offline import answer_without_model
 from pal.engine.outcome import Outcome
-from pal.engine.planned import STEP_EVENTS, Step, next_open, steps_of
+from pal.engine.planned import Step, next_open, steps_of
 from pal.engine.project import Project
 from pal.engine.thread import HeldThread, holding, wait_for_lease
 from pal.engine.work import working
@@ -54,7 +55,7 @@ async def ask(project: Project, turn: Turn) -> Outcome:
     store, settings = project.store, project.settings
     plan = existing(latest_plan(project)) if turn.resume else lasting_plan(project)
     events = store.threads.history(plan) if plan else []
-    workspace = Workspace(project.folder, Ledger.of(events).staged, store.blobs(plan)) if plan else None
+    workspace = merged_view(project.folder, Ledger.of(events).staged, store.blobs(plan)) if plan else None
     say = _message(turn, project, workspace)
 
     previous = latest(events, RunStarted) if turn.resume else None
@@ -86,7 +87,7 @@ async def build_steps(project: Project, choices: Choices, *, number: int | None,
     """The next step of the current plan, a given one, or all that are left."""
     plan = existing(current_plan(project))
     previous = latest(project.store.threads.history(plan, only=[RunStarted]), RunStarted)
-    _step_to_build(project.store.threads.history(plan, only=STEP_EVENTS), number)
+    _step_to_build(project.store.threads.history(plan, only=LEDGER_EVENTS), number)
     model = await chosen_model(choices, previous, project.settings, "Build")
     async with working(project, await wait_for_lease(project, plan), choices.autonomy, model) as work:
         step = _step_to_build(work.thread.events, number)
@@ -115,11 +116,13 @@ async def cancel(project: Project) -> bool:
     plan = next(filter(store.leases.is_held, recent), None)
     was_running, plan = plan is not None, plan or recent[0]
     store.inbox.post(plan, Cancel())
-    with holding(project, await wait_for_lease(project, plan, follow=True)) as thread:
+    with holding(project, await wait_for_lease(project, plan, follow=True, is_quiet=True)) as thread:
         closing: list[stored.Event] = [*views.closing_results(thread.events, "the user cancelled.")]
         closing += [RunEnded("interrupted")] if closing else []
         if follow_up.due(thread.events):
-            closing.append(Concluded(False, "Cancelled before it was finished. What was applied stays."))
+            closing.append(
+                Concluded(False, "Cancelled before it was finished. What was applied stays.", leaves_open=True)
+            )
         thread.record(*closing, taking=thread.inbox())
     return was_running or bool(closing)
 

@@ -30,7 +30,7 @@ from pal.store.events import (
     latest,
 )
 
-CALL_SUBJECT, APPLY_SUBJECT, UNCHECKED = "call:", "apply:", ":unchecked"
+CALL_SUBJECT, APPLY_SUBJECT = "call:", "apply:"
 _RESTAGINGS = (Staged, Unstaged, Restaged, Applied, Rewound)
 # The latest of these says what is due after a turn. Each voids what was asked, or answered, about the one before.
 _MILESTONES = (
@@ -61,6 +61,20 @@ def present_job(events: Sequence[Event]) -> Sequence[Event]:
         if is_new_request or isinstance(event, Cleared | Concluded | Rewound):
             return events[at:]
     return events
+
+
+def open_apply(events: Sequence[Event]) -> Applied | None:
+    """The apply that stands on disk, and whose checks or commit were cut short."""
+    before = now = None
+    for event in events:
+        match event:
+            case Applied():
+                before, now = now, event
+            case Undone(restaged=restaged):
+                before, now = None, before if restaged else None
+            case Rewound(restored=[_, *_]) | Concluded(leaves_open=False):
+                before = now = None
+    return now
 
 
 def repairs_so_far(events: Sequence[Event]) -> int:

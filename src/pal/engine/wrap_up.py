@@ -9,6 +9,7 @@ from pal.base.text import estimate_tokens
 from pal.context.loaded import loaded_items, text_of
 from pal.engine.run import Run
 from pal.store.events import (
+    CheckEnded,
     Event,
     Loaded,
     LoadedItem,
@@ -17,6 +18,7 @@ from pal.store.events import (
     RunEnded,
     StepBuilt,
     Suggested,
+    ToolFinished,
     UserMessage,
     after_latest,
     latest,
@@ -25,6 +27,7 @@ from pal.store.events import (
 MAX_STEPS = 100
 MAX_AUTO_LOADED = 10
 _STEP = r"(?i) {0,1}(#+ *)?\**(?:step +)?(\d{1,3})[.):]\**\s+(.*)"
+_FILE_NAME = r"[\w./-]+\.\w+|\w+file\b"
 _LABELLED = r"(?im)^[ \t>*-]*{}\**:\**[ \t]*(.*)$"
 
 
@@ -35,13 +38,19 @@ def products(run: Run) -> Iterator[Event]:
     if not (asked and last) or RunEnded("done") in turn or asked.agent != run.agent.name:
         return
     if run.agent.keeps_steps:
-        if steps := parse_steps(last.reply.text):
+        steps = parse_steps(last.reply.text)
+        # In a follow-up, a list that names no file is an answer, such as of risks.
+        if steps and (latest(thread.conversation, Planned) is None or re.search(_FILE_NAME, "\n".join(steps))):
             yield Planned(steps)
         if run.rights.auto_context and (items := _named_files(run, last.reply.text)):
             yield Loaded(items)
     if "stage" in run.agent.effects and thread.ledger.staged:
-        yield Suggested(parse_checks(last.reply.text), _summary(run, asked, last.reply.text))
-    if asked.errand and asked.errand.kind == "step":
+        checks, failed = parse_checks(last.reply.text), latest(thread.conversation, CheckEnded)
+        # Never in an unattended repair, where Build could swap a check that fails for one that passes.
+        replaces = failed.command if checks and not asked.errand and failed and failed.outcome == "failed" else ""
+        yield Suggested(checks, _summary(run, asked, last.reply.text), replaces)
+    is_stuck = last.reply.text.rstrip().endswith("?") or any(isinstance(e, ToolFinished) and e.failed for e in turn)
+    if asked.errand and asked.errand.kind == "step" and (thread.ledger.turn_has_staged or not is_stuck):
         yield StepBuilt(asked.errand.number)
 
 
@@ -83,7 +92,7 @@ def _commands_in(line: str) -> list[str]:
     is_prose = re.match(r"[A-Z][a-z]*\b(?!=)|(none|n/a|no|nothing|that|the)\b|[#(-]", line) or re.search(
         r"[^ ./]\.$", line
     )
-    return [line] if line and not is_prose else []
+    return [re.sub(r" \([a-z][a-z ,]+\)$", "", line)] if line and not is_prose else []
 
 
 def _summary(run: Run, asked: UserMessage, reply: str) -> str:
@@ -103,7 +112,7 @@ def _named_files(run: Run, reply: str) -> list[LoadedItem]:
     workspace, room = run.thread.workspace, run.budgets.loaded // 4
     files, known = workspace.with_staged(run.project.index.last_files()), loaded_items(run.thread.events)
     items: list[LoadedItem] = []
-    for name in list(dict.fromkeys(re.findall(r"[\w./-]+\.\w+|\w+file\b", reply)))[:200]:
+    for name in list(dict.fromkeys(re.findall(_FILE_NAME, reply)))[:200]:
         name = name.removeprefix("./")
         matches = [name] if name in files else [path for path in files if path.endswith(f"/{name}")]
         if len(matches) == 1 and matches[0] not in known and len(items) < MAX_AUTO_LOADED:

@@ -15,12 +15,13 @@ def new_findings(path: str, before: str | None, after: str) -> list[Problem]:
 
 
 def _secrets(path: str, text: str, before: str) -> list[Problem]:
-    """A run of lines, such as a private key, counts once."""
+    """The lines of a private key count once."""
     known = {before[secret.start : secret.end] for secret in find_secrets(before)}
     problems, line, last_line, at = [], 1, -1, 0
     for secret in find_secrets(text):
         line, at = line + text.count("\n", at, secret.start), secret.start
-        if line > last_line + 1 and text[secret.start : secret.end] not in known:
+        is_new = line > last_line + (secret.kind == "private key")
+        if is_new and text[secret.start : secret.end] not in known:
             advice = f"A secret ({secret.kind}) is written into the file. Read it from the environment instead."
             is_aside = kind_of(path) in (Kind.TEST, Kind.DOCUMENT)
             problems.append(Problem("security", line, advice, "low" if is_aside else "high", "hard-coded-secret"))

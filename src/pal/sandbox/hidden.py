@@ -63,4 +63,5 @@ def isolated_environment() -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in _SOCKETS} | {
         "TMPDIR": "/tmp",
         "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",  # The project is a mount, and its repository may begin above it.
     }

@@ -40,7 +40,7 @@ class Layers:
         self.written.chmod(stat.S_IMODE(root.stat().st_mode))
 
     def show(self, staged: Mapping[str, Shown], hidden: Iterable[str]) -> None:
-        """Build tools go by modification times, so a file's moves forward when, and only when, its content changes."""
+        """Build tools go by modification times, so each file must look newer than all that was built without it."""
         os.utime(self._plan)
         _clear_leftovers()
         _drop_outdated(self.kept, self.root)
@@ -54,7 +54,7 @@ class Layers:
                 if file.data is None:
                     system.make_whiteout(self.staged / path)
                 else:
-                    stamps[path] = self._put(path, file.data, file.mode, before.get(path))
+                    stamps[path] = self._put(path, file, before.get(path), is_staged=path in staged)
         replace_file(self._plan / "stamps.json", msgspec.json.encode(stamps), 0o600)
 
     def keep(self, path: str) -> None:
@@ -78,15 +78,17 @@ class Layers:
     def close(self) -> None:
         remove(self.scratch)
 
-    def _put(self, path: str, data: bytes, mode: int | None, earlier: tuple[str, float] | None) -> tuple[str, float]:
-        content, stamp = earlier or ("", 0.0)
+    def _put(self, path: str, shown: Shown, earlier: tuple[str, float] | None, *, is_staged: bool) -> tuple[str, float]:
+        (content, stamp), data = earlier or ("", 0.0), shown.data or b""
         with contextlib.suppress(OSError):
-            if content != digest(data):
-                stamp = max(stamp, (self.root / path).stat().st_mtime)
-        stamp = stamp if content == digest(data) else later_second(stamp)
+            stamp = max(stamp, (self.root / path).stat().st_mtime)
+        if content != digest(data):
+            stamp = later_second(stamp)
+        elif is_staged:  # The user may have built the old version since, in the real folder.
+            stamp = max(stamp, time.time())
         file = self.staged / path
         file.write_bytes(data)
-        file.chmod(0o644 if mode is None else mode)
+        file.chmod(0o644 if shown.mode is None else shown.mode)
         os.utime(file, (stamp, stamp))
         return digest(data), stamp
 

@@ -46,6 +46,8 @@ class Pending(Struct, frozen=True):
     changes: list[FileChange] = []  # Sorted by path.
     checks: list[str] = []  # Commands to run once they are applied.
     summaries: list[str] = []  # One for each turn, for the commit message.
+    steps: list[str] = []  # Those of the plan that the changes build.
+    about: dict[str, list[str]] = {}  # The files that each check and summary was given for.
 
 
 class Errand(Struct, frozen=True):
@@ -167,6 +169,7 @@ class Restaged(Struct, frozen=True, tag="restaged"):
 class Suggested(Struct, frozen=True, tag="suggested"):
     checks: list[str]
     summary: str = ""
+    replaces: str = ""  # A check that failed, and was itself wrong.
 
 
 class WriteStarted(Struct, frozen=True, tag="write_started"):
@@ -188,6 +191,7 @@ class Applied(Struct, frozen=True, tag="applied"):
     writes: list[FileChange]
     checks: list[str] = []
     summaries: list[str] = []
+    carried: list[FileChange] = []  # From an earlier apply that was never checked or committed.
 
 
 class Undone(Struct, frozen=True, tag="undone"):
@@ -222,6 +226,7 @@ class Concluded(Struct, frozen=True, tag="concluded"):
     note: str = ""
     commits: list[str] = []
     reformatted: list[FileChange] = []  # By a commit hook.
+    leaves_open: bool = False  # What is applied still awaits its checks or its commit.
 
 
 class Rewound(Struct, frozen=True, tag="rewound"):

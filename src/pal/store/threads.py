@@ -11,7 +11,7 @@ import msgspec
 from pal.base.errors import PalError
 from pal.base.text import valid_unicode
 from pal.store.database import Database, Row
-from pal.store.events import WRITE_OUTCOMES, Entry, Event, RunEnded, RunStarted, WriteStarted, kind_of
+from pal.store.events import WRITE_OUTCOMES, Entry, Event, RunStarted, WriteStarted, kind_of
 from pal.store.leases import Lease, Leases
 
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
@@ -72,7 +72,8 @@ class Threads:
                 "UPDATE heads SET seq = ? WHERE thread = ? AND name = (SELECT head FROM threads WHERE id = ?)",
                 *(parent, thread, thread),
             )
-            if any(isinstance(event, RunStarted | RunEnded) for event in events):
+            # Not at a run's end: another Pal's finishing must not change the current plan between diff and apply.
+            if any(isinstance(event, RunStarted) for event in events):
                 self._db.execute("UPDATE threads SET used_at = ? WHERE id = ?", now, thread)
         return entries
 

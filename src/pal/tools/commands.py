@@ -76,13 +76,15 @@ def _result(ran: "Ran") -> ToolResult:
     may_be_isolation = ran.isolated and not ran.passed and any(sign in output for sign in _SIGNS_OF_ISOLATION)
     parts = [f"[{ran.summary}]", *ran.remarks, *[_ISOLATION_HINT] * may_be_isolation]
     text = "\n".join([*parts, *([block("output", output)] if output else [])])
-    return ToolResult(text, summary=". ".join([ran.summary, *ran.remarks]), changes=ran.changes)
+    return ToolResult(
+        text, summary=" ".join([ran.summary + "." * bool(ran.remarks), *ran.remarks]), changes=ran.changes
+    )
 
 
 RUN = Tool(
     "run",
-    f"Run a {SHELL} command in the project root, isolated and offline, on the staged files."
-    " real_folder is for installs, which do not see them.",
+    f"Run a {SHELL} command in the project root; where possible isolated, offline and on the staged files."
+    " real_folder is for installs.",
     Run,
     _run,
     effect="execute",

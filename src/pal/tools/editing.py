@@ -84,6 +84,9 @@ def _write(args: Write, context: ToolContext) -> ToolResult:
     dropped = {line.strip() for line in split_lines(file.text)} - {line.strip() for line in split_lines(content)}
     if sum(not context.is_held(line) for line in dropped) > _MOST_UNSEEN_LINES_DROPPED:
         raise PalError(f"That would drop parts of {args.path} that you have not seen. Use edit, or read it all first.")
+    body, old_body = content.rstrip("\n"), file.text.rstrip("\n")
+    if old_body and body != old_body:  # Models are careless with the last line's end.
+        content = body + file.text[len(old_body) :]
     return _stage_text(file, content, context)
 
 
