@@ -65,7 +65,7 @@ _PHRASES = (
     (" value=", rf"""(?:key|name)=["']{_NAME}["'] value={_QUOTED}"""),
     ("password '", rf"(?:with|user \S+|login|encrypted) password {_QUOTED}"),
     ("identified by ", rf"identified by {_QUOTED}"),
-    ("@tcp(", r"""\w:([^\s"'`:]{1,200})@tcp\("""),
+    ("@tcp(", r"""\w:([^\s"'`:\]]{1,200})@tcp\("""),
     ("mysql", r"""mysql\w* [^\n]{0,200}?(?<= )-p["']?([^\s"'`]{6,})"""),
     ("auth", rf"""auth=?\(["'][^"'\n]{{1,80}}["'], ?{_QUOTED}\)"""),
 )
