@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Run Pal from a clone: `python run.py ARGS`, or `python run.py test [PYTEST ARGS]`. Standard library only."""
+"""Run Pal from a clone: `python run.py ARGS`, `python run.py test [PYTEST ARGS]` or `python run.py install EXTRA`.
+
+It uses the standard library only.
+"""
 
 import contextlib
 import hashlib
@@ -118,6 +121,24 @@ def install(flavour):
     UNFINISHED.unlink()
 
 
+def install_extra(extra):
+    """PyTorch has a build for each kind of GPU, so `hf` is not locked, and keeps one that is there."""
+    pip = [*find_pip(), "install", "--disable-pip-version-check", "--no-input"]
+    retry = "Check your network and run the same command again."
+    if extra == "litellm":
+        subprocess.call(
+            [str(part) for part in (*pip[:-3], "uninstall", "--quiet", "--yes", "litellm")], stderr=subprocess.DEVNULL
+        )
+        step("installing LiteLLM", [*pip, "--no-deps", "--require-hashes", "-r", lock_file("litellm")], retry)
+    else:
+        step(
+            "installing PyTorch and transformers (up to 5 GB)",
+            [*pip, "--no-build-isolation", "-e", f"{ROOT}[hf]"],
+            retry,
+        )
+    say(f"{extra} is installed")
+
+
 def hand_over(command):
     command = [str(part) for part in command]
     if os.name != "nt":
@@ -133,6 +154,9 @@ def main(args):
     if sys.version_info < OLDEST_PYTHON:
         say(f"Pal needs Python 3.11 or newer, and this is {sys.version.split()[0]}. Run it with a newer one.")
         sys.exit(2)
+    if args[:1] == ["install"] and args[1:] not in (["litellm"], ["hf"]):
+        say("name one extra: install litellm, or install hf.")
+        sys.exit(2)
     testing = args[:1] == ["test"]
     flavour = "dev" if testing else "base"
     if not is_ready(flavour):
@@ -140,6 +164,10 @@ def main(args):
         with one_installer():
             if not is_ready(flavour):
                 install(flavour)
+    if args[:1] == ["install"]:
+        with one_installer():
+            install_extra(args[1])
+        return
     if testing:
         os.chdir(ROOT)
         hand_over([PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=8", *args[1:]])

@@ -8,5 +8,6 @@ compile() {
   uv pip compile pyproject.toml --group build --universal --python-version 3.11 --generate-hashes \
     --no-header --no-annotate --quiet "$@"
 }
-compile --extra dev --extra full --output-file requirements/dev.lock "$@"
+compile --extra dev --output-file requirements/dev.lock "$@"
 compile --constraints requirements/dev.lock --output-file requirements/base.lock "$@"
+compile --extra litellm --constraints requirements/dev.lock --output-file requirements/litellm.lock "$@"

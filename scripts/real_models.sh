@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Prepares a folder for tests/real: Ollama, and SmolLM2 models imported into it.
-# Usage: scripts/real_models.sh FOLDER [135M] [1.7B]
+# Prepares a folder for tests/real: Ollama with SmolLM2 models, llama-server, and the packages of both extras.
+# Usage: scripts/real_models.sh FOLDER [135M] [360M] [1.7B]
 # It uses the `ollama` on PATH, or else installs conda-forge's with micromamba.
 set -euo pipefail
 
@@ -16,6 +16,27 @@ if [ ! -x "$folder/bin/ollama" ]; then
   ln -sf "$program" "$folder/bin/ollama"
 fi
 
+# Apart from Ollama, which crashes on llama.cpp's libraries.
+[ -x "$folder/llama/bin/llama-server" ] ||
+  micromamba create --yes --quiet --prefix "$folder/llama" --channel conda-forge 'llama.cpp=9222=cpu*'
+
+# Apart from .venv, so that the other tests see a Pal without them.
+site() {
+  local name=$1
+  shift
+  [ -d "$folder/$name" ] && return
+  rm -rf "$folder/$name.partial"
+  python3 -m pip install --quiet --no-warn-conflicts --no-warn-script-location --target "$folder/$name.partial" "$@"
+  mv "$folder/$name.partial" "$folder/$name"
+}
+lock=$(dirname "$0")/../requirements/litellm.lock
+if ! cmp -s "$lock" "$folder/litellm.lock"; then
+  rm -rf "$folder/litellm"
+  site litellm --no-deps --require-hashes -r "$lock"
+  cp "$lock" "$folder/litellm.lock"
+fi
+site hf 'torch==2.13.0' 'transformers>=5.27,<6'
+
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 private=(env HOME="$folder" OLLAMA_HOST="127.0.0.1:$port" OLLAMA_MODELS="$folder/models" OLLAMA_NO_CLOUD=1)
 "${private[@]}" "$folder/bin/ollama" serve >"$folder/serve.log" 2>&1 &
@@ -26,17 +47,22 @@ for _ in $(seq 120); do
   sleep 0.5
 done
 
+if [ ! -x "$folder/hub/bin/hf" ]; then
+  python3 -m venv "$folder/hub"
+  "$folder/hub/bin/pip" install --quiet 'huggingface_hub>=1'
+fi
+download() {
+  "$folder/hub/bin/hf" download "HuggingFaceTB/SmolLM2-$1-Instruct" --quiet "$2" "$3" \
+    {config,generation_config,tokenizer,tokenizer_config,special_tokens_map}.json model.safetensors
+}
+download 135M --cache-dir "$folder/hf-cache"
+
 for size in "${@:-135M}"; do
   name=$(echo "smollm2-$size" | tr '[:upper:]' '[:lower:]')
   ollama show "$name" >/dev/null 2>&1 && continue
-  if [ ! -x "$folder/hub/bin/hf" ]; then
-    python3 -m venv "$folder/hub"
-    "$folder/hub/bin/pip" install --quiet 'huggingface_hub>=1'
-  fi
   weights=$folder/weights
   rm -rf "$weights"
-  "$folder/hub/bin/hf" download "HuggingFaceTB/SmolLM2-$size-Instruct" --quiet --local-dir "$weights" \
-    {config,generation_config,tokenizer,tokenizer_config,special_tokens_map}.json model.safetensors
+  download "$size" --local-dir "$weights"
   echo "FROM $weights" >"$folder/Modelfile"
   ollama create "$name" --quantize q8_0 --file "$folder/Modelfile" 2>"$folder/create.log" ||
     { cat "$folder/create.log" && exit 1; }

@@ -52,6 +52,16 @@ def ollama(pal, server):
 
 
 @pytest.fixture
+def hosted(pal, server):
+    """The scripted server as every hosted provider, each with a dummy key."""
+    for name in ("openai", "anthropic", "gemini", "deepseek", "mistral", "groq", "together", "openrouter"):
+        pal.env[f"PAL__ENDPOINTS__{name.upper()}"] = f"{server.url}/{'v1beta' if name == 'gemini' else 'v1'}"
+        pal.env[f"{name.upper()}_API_KEY"] = f"dummy-{name}-key-1"
+    pal.env["OLLAMA_HOST"] = server.url
+    return server
+
+
+@pytest.fixture
 def build(pal, model):
     """One turn of Build that makes these calls."""
 

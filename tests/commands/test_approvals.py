@@ -1,7 +1,5 @@
 """Pauses, and answering them from another process."""
 
-import os
-
 import pytest
 
 from support.driver import FIX, FIXED_STATS, STATS, posix_only
@@ -108,23 +106,15 @@ def test_headless_apply_pauses_and_is_bound_to_the_edits_shown(pal, model):
 
 
 @posix_only
-@pytest.mark.parametrize(("typed", "expected"), [(b"y\n", FIXED_STATS), (b"\n", STATS)], ids=["yes", "default"])
+@pytest.mark.parametrize(("typed", "expected"), [("y", FIXED_STATS), ("", STATS)], ids=["yes", "default"])
 def test_at_a_terminal_apply_shows_the_diff_and_asks(pal, model, typed, expected):
     model.will(FIX)
     pal("ask", "--build", "go")
-    keyboard, terminal = os.openpty()
-    process = pal.start("apply", stdin=terminal, stderr=terminal)
-    shown = b""
-    while b"[y/N]" not in shown:
-        shown += os.read(keyboard, 4096)
 
-    os.write(keyboard, typed)
+    with pal.at_terminal("apply") as answer:
+        assert "+    return sum(values) / len(values)" in answer("[y/N]", typed)
 
-    pal.finish(process)
-    assert b"+    return sum(values) / len(values)" in shown
     assert pal.read("stats.py") == expected
-    os.close(keyboard)
-    os.close(terminal)
 
 
 def test_without_an_id_it_never_answers_an_earlier_conversation(pal, model):

@@ -6,7 +6,8 @@ import os
 import pytest
 
 from support.driver import FIX, FIXED_STATS, STATS, posix_only
-from support.model_server import call, delta, events
+from support.model_server import call, events
+from support.streams import delta
 
 LINES = "".join(f"value_{number} = {number}\n" for number in range(200))
 BREAK = call("edit", path="stats.py", old="def mean(values):", new="def mean(values:")

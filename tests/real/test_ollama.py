@@ -1,17 +1,15 @@
-"""Real models on a real Ollama. scripts/real_models.sh prepares the folder that TEST_REAL_MODELS names."""
+"""Real models on a real Ollama."""
 
 import os
-import socket
+import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from support.driver import free_port, wait_until
+from support.real import LARGER, PREPARED, SMALL, answers, needs, ollama_server
 
-PREPARED = Path(os.environ.get("TEST_REAL_MODELS", "unset")).resolve()
-SMALL, LARGER = "smollm2-135m", "smollm2-1.7b"
 TEST_FILE = """from stats import mean, spread
 
 
@@ -26,34 +24,10 @@ def test_spread():
 pytestmark = pytest.mark.timeout(900)
 
 
-def needs(model):
-    manifests = list(PREPARED.glob(f"models/manifests/*/*/{model}"))
-    return pytest.mark.skipif(not manifests, reason=f"no real {model}: see docs/development.md")
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 @pytest.fixture(scope="module")
-def ollama_port(tmp_path_factory):
-    port, home = free_port(), tmp_path_factory.mktemp("ollama")
-    env = {
-        "HOME": str(home),
-        "PATH": os.environ["PATH"],
-        "OLLAMA_HOST": f"127.0.0.1:{port}",
-        "OLLAMA_MODELS": str(PREPARED / "models"),
-        "OLLAMA_NO_CLOUD": "1",
-    }
-    with (home / "log").open("wb") as log:
-        server = subprocess.Popen([PREPARED / "bin" / "ollama", "serve"], env=env, stdout=log, stderr=log)
-    try:
-        wait_until(lambda: is_listening(port))
+def ollama_port():
+    with ollama_server() as port:
         yield port
-    finally:
-        server.terminate()
-        server.wait()
 
 
 @pytest.fixture
@@ -82,13 +56,33 @@ def test_a_conversation_over_the_native_api(real):
 
 
 @needs(SMALL)
-def test_the_openai_style_api_streams_with_usage(real, ollama_port):
-    env = {"PAL_CUSTOM_BASE_URL": f"http://127.0.0.1:{ollama_port}/v1", "PAL__MODELS__DIALECT": "whole"}
+def test_setup_starts_it_and_finds_what_it_has(pal):
+    port = free_port()
+    pal.allow(port)
+    script = f'#!/bin/sh\necho $$ > {pal.scratch}/pid\nexec {PREPARED}/bin/ollama "$@"\n'
+    pal.write(pal.scratch / "bin/ollama", script).chmod(0o755)
+    pal.env |= {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_MODELS": str(PREPARED / "models"), "OLLAMA_NO_CLOUD": "1"}
+    pal.env["PATH"] = f"{pal.scratch}/bin:{pal.env['PATH']}"
 
-    result = real("ask", "--json", "--model", f"custom:{SMALL}", "What does spread return?", **env).events[-1]
+    try:
+        assert "Starting Ollama" in pal("setup", "--model", SMALL).err
+        assert {"name": f"ollama:{SMALL}:latest", "input": 0, "output": 0, "window": 8192, "installed": True} in pal(
+            "models", "--mode", "own_key", "--json"
+        ).json["models"]
+        assert "Cannot download" in pal("setup", "--yes", "--model", f"127.0.0.1:{pal.closed_port}/a/b", code=1).error
+    finally:
+        os.kill(int((pal.scratch / "pid").read_text()), signal.SIGTERM)
+        wait_until(lambda: not answers(port, "/"))
 
-    assert result["answer"].strip()
-    assert not result["usage"]["estimated"]
+
+@needs(SMALL)
+def test_a_prompt_of_8k_tokens_arrives_whole(real):
+    real.write("long.txt", "".join(f"{number % 10} " for number in range(3700)))
+    limits = {"PAL__MODELS__MAX_OUTPUT": "1", "PAL__MODELS__DIALECT": "text"}
+
+    result = real("ask", "--json", "--model", SMALL, "Sum @long.txt", **limits).events[-1]
+
+    assert 7400 < result["usage"]["input_tokens"] < 8192
 
 
 @needs(SMALL)

@@ -1,8 +1,10 @@
 """Running the installed `pal` command in a scratch project, with a scratch home and a clean environment."""
 
+import contextlib
 import json
 import os
 import re
+import select
 import socket
 import subprocess
 import sys
@@ -108,7 +110,7 @@ class Driver:
             "PAL__COMMANDS__ISOLATION": "off",  # Not every machine has it, so the tests that need it ask for it.
             # Discovery would otherwise find the developer's own servers.
             "OLLAMA_HOST": closed,
-            **{f"PAL__ENDPOINTS__{name}": f"{closed}/v1" for name in ("LMSTUDIO", "LLAMACPP", "VLLM")},
+            **{f"PAL__ENDPOINTS__{name}": f"{closed}/v1" for name in ("LMSTUDIO", "LLAMACPP", "VLLM", "OPENROUTER")},
         }
 
     def allow(self, port):
@@ -119,13 +121,41 @@ class Driver:
         process = self.start(*args, cwd=cwd, stdin=subprocess.PIPE, **env)
         return self.finish(process, code, stdin.encode() if isinstance(stdin, str) else stdin)
 
+    @contextlib.contextmanager
+    def at_terminal(self, *args, code=0, **env):
+        """In a pseudo-terminal. It gives a function that awaits some text, types, and returns the screen."""
+        keyboard, terminal = os.openpty()
+        process, shown, seen = self.start(*args, stdin=terminal, stderr=terminal, **env), bytearray(), 0
+        os.close(terminal)
+
+        def answer(awaited, typed=None):
+            nonlocal seen
+            while (at := shown.find(awaited.encode(), seen)) < 0:
+                assert select.select([keyboard], [], [], self.patience)[0], shown.decode()
+                try:
+                    shown.extend(os.read(keyboard, 4096))
+                except OSError:
+                    pytest.fail(f"{awaited!r} never came:\n{shown.decode()}")
+            seen = at + len(awaited)
+            if typed is not None:
+                os.write(keyboard, f"{typed}\n".encode())
+            return shown.decode()
+
+        try:
+            yield answer
+            self.finish(process, code)
+        finally:
+            os.close(keyboard)
+
     def run_python(self, source, *args, code=0):
         return self.finish(self.start("-c", source, *args, program=sys.executable), code)
 
     def start(self, *args, program=PAL, cwd=None, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, **env):
         variables = {name: value for name, value in (self.env | env).items() if value is not None}
         streams = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": stderr}
-        self.started.append(subprocess.Popen([program, *args], cwd=cwd or self.folder, env=variables, **streams))
+        self.started.append(
+            subprocess.Popen([program, *args], cwd=cwd or self.folder, env=variables, start_new_session=True, **streams)
+        )
         return self.started[-1]
 
     def finish(self, process, code=0, stdin=None):

@@ -1,10 +1,13 @@
-"""A scripted model on loopback. It speaks OpenAI's chat completions and Ollama's API, and keeps what it was sent."""
+"""A scripted model on loopback. It speaks all five wire protocols, and keeps what it was sent."""
 
 import contextlib
 import json
+import select
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support import streams
 
 
 def call(name, /, **arguments):
@@ -18,6 +21,7 @@ class Turn:
     text: str = ""
     calls: tuple = ()
     hold: threading.Event | None = None
+    thinking: str = ""  # It comes signed, where the protocol signs.
 
 
 @dataclass
@@ -34,8 +38,8 @@ def events(*chunks, done=True):
     return Raw("".join(f"data: {line}\n\n" for line in lines), headers={"Content-Type": "text/event-stream"})
 
 
-def delta(finish=None, **fields):
-    return {"choices": [{"index": 0, "delta": fields, "finish_reason": finish}]}
+def refusal(status, message, **headers):
+    return Raw(json.dumps({"error": {"message": message}}), status, headers)
 
 
 @dataclass
@@ -69,13 +73,9 @@ class Received:
         return [message["content"] for message in self.messages if message["role"] == "tool"]
 
 
-def pieces(text, size=7):
-    return [text[at : at + size] for at in range(0, len(text), size)]
-
-
 class ModelServer(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), Handler)
         self.port = self.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self.script = []
@@ -86,6 +86,9 @@ class ModelServer(ThreadingHTTPServer):
             "details": {"parameter_size": "7.6B"},
             "model_info": {"general.architecture": "qwen2", "qwen2.context_length": 32768},
         }
+        self.listing = None  # The whole answer to GET /v1/models, in place of one made from `models`.
+        self.pulled, self.pull_error = [], None
+        self.hung_up = threading.Event()  # The client closed its connection while a reply was held.
         self._holds = []
 
     def will(self, *steps):
@@ -123,8 +126,13 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        if self.path == "/v1/models":
-            self.send(Raw(json.dumps({"object": "list", "data": [{"id": name} for name in self.server.models]})))
+        if self.path.startswith("/v1/models"):
+            self.send(Raw(json.dumps(self.server.listing or {"data": [{"id": name} for name in self.server.models]})))
+        elif self.path.startswith("/v1beta/models"):
+            methods = {"supportedGenerationMethods": ["generateContent"]}
+            self.send(
+                Raw(json.dumps({"models": [{"name": f"models/{name}", **methods} for name in self.server.models]}))
+            )
         elif self.path == "/api/tags":
             self.send(Raw(json.dumps({"models": [{"name": name, "size": 1} for name in self.server.models]})))
         else:
@@ -138,7 +146,13 @@ class Handler(BaseHTTPRequestHandler):
             missing = Raw(json.dumps({"error": f"model '{name}' not found"}), 404)
             self.send(Raw(json.dumps(server.shown)) if name in server.models else missing)
             return
-        if self.path not in ("/v1/chat/completions", "/api/chat"):
+        if self.path == "/api/pull":
+            server.pulled.append(name := request.body["model"])
+            server.models += [] if server.pull_error else [name]
+            self.stream("application/x-ndjson", streams.ollama_pull(server.pull_error), Turn())
+            return
+        protocol = next((make for end, make in streams.BY_PATH.items() if self.path.endswith(end)), None)
+        if protocol is None:
             self.send(Raw("404 page not found", 404))
             return
         server.requests.append(request)
@@ -146,10 +160,9 @@ class Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             if isinstance(step, Raw):
                 self.send(step)
-            elif self.path == "/api/chat":
-                self.stream("application/x-ndjson", ollama_chunks(step), step)
             else:
-                self.stream("text/event-stream", openai_chunks(step, len(server.requests)), step)
+                kind = "application/x-ndjson" if self.path == "/api/chat" else "text/event-stream"
+                self.stream(kind, protocol(step, len(server.requests)), step)
 
     def send(self, raw):
         self.send_response(raw.status)
@@ -162,31 +175,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send(Raw("", headers={"Content-Type": content_type}))
         for chunk in chunks:
             self.wfile.write(chunk.encode())
-            if turn.hold:
-                turn.hold.wait()
-
-
-def openai_chunks(turn, number):
-    deltas = [delta(role="assistant", content=piece) for piece in pieces(turn.text)]
-    for index, (name, arguments) in enumerate(turn.calls):
-        opening = {"id": f"call_{number}_{index}", "type": "function", "function": {"name": name, "arguments": ""}}
-        rest = [{"function": {"arguments": piece}} for piece in pieces(arguments, 23)]
-        deltas += [delta(tool_calls=[{"index": index, **part}]) for part in (opening, *rest)]
-    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
-    deltas += [
-        delta("tool_calls" if turn.calls else "stop"),
-        {"choices": [], "usage": {**usage, "prompt_tokens_details": {"cached_tokens": 64}}},
-    ]
-    envelope = {"id": f"chatcmpl-{number}", "object": "chat.completion.chunk", "created": 1, "model": "mock"}
-    return [f"data: {json.dumps(envelope | chunk)}\n\n" for chunk in deltas] + ["data: [DONE]\n\n"]
-
-
-def ollama_chunks(turn):
-    messages = [{"content": piece} for piece in pieces(turn.text)]
-    if turn.calls:
-        calls = [{"function": {"name": name, "arguments": json.loads(arguments)}} for name, arguments in turn.calls]
-        messages.append({"content": "", "tool_calls": calls})
-    chunks = [{"message": {"role": "assistant", **message}, "done": False} for message in messages]
-    counts = {"done_reason": "stop", "prompt_eval_count": 100, "eval_count": 10}
-    chunks.append({"message": {"role": "assistant", "content": ""}, "done": True, **counts})
-    return [json.dumps({"model": "mock", **chunk}) + "\n" for chunk in chunks]
+            while turn.hold and turn.text[:7] in chunk and not turn.hold.wait(0.02):
+                if select.select([self.connection], [], [], 0)[0]:
+                    self.server.hung_up.set()
+                    return

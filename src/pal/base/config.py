@@ -11,16 +11,21 @@ from msgspec import Struct
 
 from pal.base.errors import PalError, UsageError, did_you_mean, nearest
 from pal.base.files import MEGABYTE, read_file
-from pal.base.folders import PROJECT_CONFIG, decisions_for, project_config
+from pal.base.folders import PROJECT_CONFIG, decisions_for, project_config, saved_everywhere
 from pal.base.home import pal_home
-from pal.base.settings import Settings, Words
+from pal.base.settings import CAPABILITIES, Endpoints, Rates, Settings, Words
 from pal.base.text import decode, shorten, valid_unicode
 
 _TYPES = {
     f"{section.name}.{field.name}": field.type
     for section in msgspec.structs.fields(Settings)
+    if isinstance(section.default, Struct)
     for field in msgspec.structs.fields(section.type)
+} | {
+    **{f"{section}.{name}": str for section in ("capabilities", "fallbacks") for name in CAPABILITIES},
+    **{f"keys.{provider}": str for provider in Endpoints.__struct_fields__},
 }
+_OPEN_SECTIONS = {"agent_models": str, "prices": Rates}  # Any name is a key here.
 _BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 
 Assignment = tuple[str, Any, str]  # key, value, source
@@ -42,7 +47,8 @@ class Config(Struct, frozen=True):
 
 def load_config(folder: Path | None = None) -> Config:
     of_folder, warning = _from_folder(folder) if folder else ([], "")
-    return layered([*_from_files(), *of_folder, *_from_environment()], warning)
+    saved = [(key, value, "saved by `pal models` or `pal setup`") for key, value in saved_everywhere().items()]
+    return layered([*_from_files(), *saved, *of_folder, *_from_environment()], warning)
 
 
 def layered(assignments: Iterable[Assignment], warning: str = "") -> Config:
@@ -50,14 +56,23 @@ def layered(assignments: Iterable[Assignment], warning: str = "") -> Config:
     sections: dict[str, dict[str, Any]] = {}
     sources: dict[str, str] = {}
     for key, value, source in assignments:
-        if key not in _TYPES:
+        if key.startswith(("capabilities.", "fallbacks.")):
+            key = key.replace("_", "-")  # A variable's name cannot hold a dash.
+        if _type_of(key) is None:
             _refuse_key(key, source)
+        if key.startswith("keys.") and source == PROJECT_CONFIG:
+            raise UsageError(f"{key} is not taken from a project. Move it to {pal_home() / 'config.yaml'}.")
         if value is not None:
-            section, name = key.split(".")
+            section, name = key.split(".", 1)
             values, value = sections.setdefault(section, {}), _checked(key, value, source)
-            values[name] = (*values.get(name, ()), *value) if _TYPES[key] == Words else value
+            values[name] = (*values.get(name, ()), *value) if _type_of(key) == Words else value
             sources[key] = source
     return Config(msgspec.convert(sections, Settings), sources, warning)
+
+
+def _type_of(key: str) -> Any:
+    section, _, name = key.partition(".")
+    return _TYPES.get(key) or (_OPEN_SECTIONS.get(section) if name else None)
 
 
 def _from_folder(folder: Path) -> tuple[list[Assignment], str]:
@@ -114,6 +129,13 @@ def _from_environment() -> Iterator[Assignment]:
         yield "endpoints.ollama", _ollama_url(host), "OLLAMA_HOST"
     for name, key in (("OPENAI_BASE_URL", "endpoints.openai"), ("PAL_CUSTOM_BASE_URL", "endpoints.custom")):
         yield key, os.environ.get(name, "").strip() or None, name
+    # As their SDKs read them: without the API's version.
+    for name, key, version in (
+        ("ANTHROPIC_BASE_URL", "anthropic", "/v1"),
+        ("GOOGLE_GEMINI_BASE_URL", "gemini", "/v1beta"),
+    ):
+        if url := os.environ.get(name, "").strip().rstrip("/"):
+            yield f"endpoints.{key}", url.removesuffix(version) + version, name
     for name, value in sorted(os.environ.items()):
         if name.startswith("PAL__"):
             yield name.removeprefix("PAL__").lower().replace("__", "."), valid_unicode(value).strip() or None, name
@@ -132,19 +154,19 @@ def _refuse_key(key: str, source: str) -> NoReturn:
     in_section = [known for known in _TYPES if known.startswith(key + ".")]
     match = str(in_section[0] if in_section else nearest(key, same_name or _TYPES))
     if source.startswith("PAL__"):
-        match += f" (PAL__{match.upper().replace('.', '__')})"
+        match += f" (PAL__{match.upper().replace('.', '__').replace('-', '_')})"
     raise UsageError(f"Unknown setting {shorten(key, 80)} in {source}. The nearest valid one is {match}.")
 
 
 def _checked(key: str, value: Any, source: str) -> Any:
-    if _TYPES[key] in (bool, bool | None) and isinstance(value, str):
+    if _type_of(key) in (bool, bool | None) and isinstance(value, str):
         value = _BOOLEANS.get(value.lower(), value)
-    if _TYPES[key] == Words and isinstance(value, str):
+    if _type_of(key) == Words and isinstance(value, str):
         value = [rule.strip() for rule in value.split(",") if rule.strip()]
-    if key == "commands.isolation" and value is False:  # YAML reads a bare `off` so.
+    if key in ("commands.isolation", "models.thinking") and value is False:  # YAML reads a bare `off` so.
         value = "off"
     try:
-        return msgspec.convert(value, _TYPES[key], strict=False)
+        return msgspec.convert(value, _type_of(key), strict=False)
     except msgspec.ValidationError as error:
         given = f"a {type(value).__name__}" if isinstance(value, dict | list) else shorten(repr(value), 60)
         raise UsageError(f"Bad value for {key} in {source}: {given}. {_expected(key, value)}") from error
@@ -153,7 +175,7 @@ def _checked(key: str, value: Any, source: str) -> Any:
 def _expected(key: str, value: Any) -> str:
     from msgspec import inspect
 
-    kind = inspect.type_info(_TYPES[key])
+    kind = inspect.type_info(_type_of(key))
     match kind.types[0] if isinstance(kind, inspect.UnionType) else kind:
         case inspect.LiteralType(values=values):
             choices = [str(choice) for choice in values]
@@ -162,6 +184,8 @@ def _expected(key: str, value: Any) -> str:
             return f"Use a whole number from {least:,} to {most:,}."
         case inspect.BoolType():
             return "Use true or false."
+        case inspect.StructType():
+            return "Use dollars for a million tokens, as in {input: 2, output: 10, cache_read: 0.2, cache_write: 2.5}."
         case inspect.VarTupleType():
             return "Use a list, such as [pytest, git status]."
         case inspect.StrType(pattern=str()):

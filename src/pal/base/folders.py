@@ -1,4 +1,4 @@
-"""What the user has decided about one folder. It is kept in PAL_HOME, where the folder's own files cannot reach it."""
+"""What the user has decided, about one folder or all. It is kept in PAL_HOME, out of reach of a folder's own files."""
 
 import os
 from pathlib import Path
@@ -40,6 +40,21 @@ def decisions_for(folder: Path) -> Decisions:
 def save_decisions(folder: Path, decisions: Decisions) -> None:
     home_folder("folders")
     replace_file(decisions_path(folder), msgspec.json.format(msgspec.json.encode(decisions)), 0o600)
+
+
+def saved_everywhere() -> dict[str, Any]:
+    """Apart from config.yaml, whose comments and layout are the user's."""
+    path = pal_home() / "models.json"
+    try:
+        return msgspec.json.decode(read_file(path, limit=MEGABYTE) or b"{}", type=dict[str, Any])
+    except (PalError, msgspec.DecodeError) as error:
+        raise UsageError(f"Cannot read your choice of models in {path}: {error}. Correct or delete it.") from error
+
+
+def save_everywhere(changes: dict[str, Any]) -> None:
+    """None removes a setting."""
+    settings = {key: value for key, value in (saved_everywhere() | changes).items() if value is not None}
+    replace_file(home_folder() / "models.json", msgspec.json.format(msgspec.json.encode(settings)), 0o600)
 
 
 def project_config(folder: Path) -> bytes:

@@ -12,7 +12,7 @@ from pal.base.errors import PalError
 from pal.base.files import MEGABYTE, read_file
 from pal.base.home import home_folder
 from pal.base.key_shapes import find_secrets
-from pal.base.secrets import is_secret_variable
+from pal.base.secrets import HELD_KEYS, is_secret_variable
 from pal.base.text import decode
 
 # Loose, so that one which the model cut short is caught too.
@@ -69,7 +69,7 @@ class Mask:
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
         spans = [(secret.start, secret.end) for secret in find_secrets(text)]
-        for wanted, secret in self._known.items():
+        for wanted, secret in (self._known | {key: key for key in tuple(HELD_KEYS) if _is_distinctive(key)}).items():
             at, offset = text.find(wanted), wanted.rfind(secret)
             while at >= 0:
                 spans.append((at + offset, at + offset + len(secret)))

@@ -3,9 +3,11 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 # How a model calls tools: through its API, in tagged text, or by replying with a whole file or function.
 Dialect = Literal["native", "text", "whole"]
+Thinking = Literal["default", "off", "low", "medium", "high"]
 
 
 class ToolSpec(Struct, frozen=True):
@@ -29,19 +31,37 @@ class Usage(Struct, frozen=True):
     cache_write_tokens: int = 0
     output_tokens: int = 0
     estimated: bool = False
+    cost: float | None = None  # In US dollars. None where the price is unknown.
+    uncached_tokens: int = 0  # The rest of the input. It is always worked out.
+
+    def __post_init__(self) -> None:
+        cached = self.cache_read_tokens + self.cache_write_tokens
+        force_setattr(self, "uncached_tokens", max(self.input_tokens - cached, 0))
 
     def __add__(self, other: "Usage") -> "Usage":
+        costs = [each.cost for each in (self, other) if each.cost is not None or each.input_tokens]
         return Usage(
             self.input_tokens + other.input_tokens,
             self.cache_read_tokens + other.cache_read_tokens,
             self.cache_write_tokens + other.cache_write_tokens,
             self.output_tokens + other.output_tokens,
             self.estimated or other.estimated,
+            None if None in costs or not costs else sum(filter(None, costs), 0.0),
         )
+
+
+class Image(Struct, frozen=True):
+    media_type: str
+    base64: str
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
 
 
 class Prompt(Struct, frozen=True):
     text: str
+    images: list[Image] = []
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):
@@ -72,3 +92,5 @@ class Request(Struct, frozen=True):
     max_output: int | None = None
     temperature: float | None = None
     repeat_penalty: float | None = None  # For servers that apply one by default.
+    thinking: Thinking = "default"
+    schema: dict[str, Any] | None = None  # The JSON Schema that the answer must fit.

@@ -15,6 +15,9 @@ _SECRET_FILE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
+# Providers' keys that this process got from elsewhere than its environment. They are masked like those.
+HELD_KEYS: set[str] = set()
+
 
 def is_secret_file(path: str) -> bool:
     """Judged by its name, with forward slashes."""

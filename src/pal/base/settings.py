@@ -4,16 +4,29 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from pal.base.messages import Thinking
+
 Autonomy = Literal["none", "basic", "plus", "semi", "full"]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Positive = Annotated[int, Meta(ge=1, le=10**9)]
 Words = tuple[str, ...]
 Url = Annotated[str, Meta(pattern=r"^https?://\S+$")]
+Dollars = Annotated[float, Meta(ge=0)]
+Mode = Literal["explore", "own_key"]
+CAPABILITIES = (
+    *("auto", "fast", "cheap", "balanced", "best"),
+    *(f"{kind}-{size}" for kind in ("reasoning", "code", "chat", "vision") for size in ("large", "small")),
+)
 
 
 class Models(Struct, frozen=True):
     main: str | None = None
+    fallback: str | None = None
+    mode: Mode | None = None
     discover: bool = True
+    thinking: Thinking = "default"
+    max_output: Positive | None = None
+    custom_protocol: Literal["openai-chat", "openai-responses", "anthropic", "gemini", "ollama"] = "openai-chat"
     dialect: Literal["auto", "native", "text", "whole"] = "auto"
     window: Annotated[int, Meta(ge=1024, le=10**9)] | None = None
     retries: Annotated[int, Meta(ge=0, le=20)] = 4
@@ -23,7 +36,7 @@ class Models(Struct, frozen=True):
 class Endpoints(Struct, frozen=True):
     openai: Url = "https://api.openai.com/v1"
     anthropic: Url = "https://api.anthropic.com/v1"
-    gemini: Url = "https://generativelanguage.googleapis.com/v1beta/openai"
+    gemini: Url = "https://generativelanguage.googleapis.com/v1beta"
     groq: Url = "https://api.groq.com/openai/v1"
     deepseek: Url = "https://api.deepseek.com/v1"
     mistral: Url = "https://api.mistral.ai/v1"
@@ -34,6 +47,23 @@ class Endpoints(Struct, frozen=True):
     llamacpp: Url = "http://127.0.0.1:8080/v1"
     vllm: Url = "http://127.0.0.1:8000/v1"
     custom: Url | None = None
+
+
+class Rates(Struct, frozen=True, forbid_unknown_fields=True):
+    """For a million tokens. Cached ones cost as input does, unless they have a rate."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class Helper(Struct, frozen=True):
+    model: str | None = None
+    routing: bool = False
+    trimming: bool = False
+    checking: bool = False
+    seconds: Positive = 3
 
 
 class Agent(Struct, frozen=True):
@@ -84,3 +114,10 @@ class Settings(Struct, frozen=True):
     context: Context = Context()
     index: Indexing = Indexing()
     commands: Commands = Commands()
+    helper: Helper = Helper()
+    # In these the user chooses the keys.
+    agent_models: dict[str, str] = {}
+    capabilities: dict[str, str] = {}
+    fallbacks: dict[str, str] = {}
+    keys: dict[str, str] = {}
+    prices: dict[str, Rates] = {}

@@ -1,6 +1,7 @@
 """What front ends show as it happens, and history does not keep."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from msgspec import Struct
 
@@ -22,10 +23,17 @@ class Retrying(Struct, frozen=True, tag="retrying"):
     attempts: int
 
 
+class Countdown(Struct, frozen=True, tag="countdown"):
+    """The whole seconds that are left of a wait. 0 ends it."""
+
+    seconds: int
+
+
 class Progress(Struct, frozen=True, tag="progress"):
     label: str
     done: int
     total: int
+    unit: Literal["file", "MB"] = "file"
 
 
 class Notice(Struct, frozen=True, tag="notice"):
@@ -46,5 +54,5 @@ class Overview(Struct, frozen=True, tag="overview"):
     references: int
 
 
-Signal = TextDelta | ThinkingDelta | Retrying | Progress | Notice | Overview
+Signal = TextDelta | ThinkingDelta | Retrying | Countdown | Progress | Notice | Overview
 Notify = Callable[[Signal], None]

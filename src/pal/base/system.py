@@ -31,6 +31,10 @@ if sys.platform == "win32":
             creationflags=subprocess.CREATE_NEW_PROCESS_GROUP,
         )
 
+    def _detach(program: list[str], env: dict[str, str], log: IO[bytes]) -> subprocess.Popen[bytes]:
+        flags = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
+        return subprocess.Popen(program, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, creationflags=flags)
+
     def kill_tree(child: subprocess.Popen[bytes]) -> None:
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False)
 
@@ -106,6 +110,11 @@ else:
             start_new_session=True,
         )
 
+    def _detach(program: list[str], env: dict[str, str], log: IO[bytes]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            program, cwd="/", env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+
     def kill_tree(child: subprocess.Popen[bytes]) -> None:
         """It is asked first, so that a program such as git can take its lock files away."""
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -160,6 +169,12 @@ else:
         """End this process then, even inside C code. None calls it off."""
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, seconds or 0)
+
+
+def start_detached(program: list[str], env: dict[str, str], log: Path) -> subprocess.Popen[bytes]:
+    """A server that outlives Pal and its terminal."""
+    with log.open("wb") as output:
+        return _detach(program, env, output)
 
 
 # How an overlay file system marks, in one layer, that the layers below do not count: for one name, or a whole folder.

@@ -1,10 +1,20 @@
 """Commands that advance a conversation."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pal.cli.options import SHELL_WORDS, autonomy_option, from_here, json_events, model_options, shell_text, tell
+from pal.cli.options import (
+    SHELL_WORDS,
+    autonomy_option,
+    chosen,
+    from_here,
+    json_events,
+    model_options,
+    shell_text,
+    tell,
+)
 
 if TYPE_CHECKING:
     from pal.base.settings import Autonomy
@@ -16,6 +26,7 @@ if TYPE_CHECKING:
 @click.option("--build", is_flag=True, help="Stage edits for review.")
 @click.option("--continue", "-c", "resume", is_flag=True, help="Go on with the current plan's conversation.")
 @click.option("--file", "-f", "files", multiple=True, metavar="PATH", help="Attach a file; - waits for stdin.")
+@click.option("--schema", metavar="FILE", help="Answer in JSON that fits this JSON Schema.")
 @model_options
 @autonomy_option
 @json_events
@@ -25,14 +36,13 @@ def ask(
     build: bool,
     resume: bool,
     files: tuple[str, ...],
-    provider: str | None,
-    model: str | None,
+    schema: str | None,
     autonomy: "Autonomy | None",
     as_json: bool,
 ) -> int:
     """Ask about the code, plan a change, or build it.
 
-    @PATH in MESSAGE attaches a file. Piped input is attached too, or is the message if there is no other.
+    @PATH in MESSAGE attaches a file or an image. Piped input is attached too, or is the message if there is no other.
     """
     if plan and build:
         raise click.UsageError("Choose one of --plan and --build.")
@@ -47,14 +57,14 @@ def ask(
     stdin = read_stdin(wait="-" in files or message == ("-",), expected=not (message or resume))
     agent = "plan" if plan else "build" if build else None
     paths = [from_here(path) for path in files if path != "-"]
-    turn = turns.Turn(text, paths, stdin or b"", agent, turns.Choices(provider, model, autonomy), resume)
+    turn = turns.Turn(text, paths, stdin or b"", agent, chosen(autonomy), resume, Path(schema) if schema else None)
 
     async def action(project: Project) -> Outcome:
         if stdin is None:
             project.emit(Notice("Nothing came on stdin, so Pal went on without it. `--file -` waits for a slow pipe."))
         return await turns.ask(project, turn)
 
-    return advance(action, as_json=as_json)
+    return advance(action, as_json=as_json, holds_answer=bool(schema))
 
 
 @click.command(context_settings=SHELL_WORDS)
@@ -66,8 +76,6 @@ def ask(
 def debug(
     words: tuple[str, ...],
     tries: int,
-    provider: str | None,
-    model: str | None,
     autonomy: "Autonomy | None",
     as_json: bool,
 ) -> int:
@@ -75,7 +83,7 @@ def debug(
     from pal.cli.session import advance
     from pal.engine import turns
 
-    choices = turns.Choices(provider, model, autonomy)
+    choices = chosen(autonomy)
     return advance(lambda project: turns.debug(project, shell_text(words), choices, tries), as_json=as_json)
 
 

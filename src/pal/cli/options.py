@@ -4,12 +4,17 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from pal.base.errors import UsageError
 
+if TYPE_CHECKING:
+    from pal.base.settings import Autonomy
+    from pal.engine.choosing import Choices
+
+MODES = click.Choice(["explore", "own_key"])
 json_events = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines events, ending with a result.")
 json_output = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 autonomy_option = click.option(
@@ -23,8 +28,33 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
 def model_options(handler: Handler) -> Handler:
-    handler = click.option("--model", "-m", metavar="[P:]M", help="The model. A bare name is Ollama's.")(handler)
-    return click.option("--provider", metavar="P", help="Such as ollama, openai or custom.")(handler)
+    """`chosen` gives their values."""
+    thinking = click.Choice(["default", "off", "low", "medium", "high"])
+    for option in (
+        _noted("--thinking", type=thinking, help="How much the model thinks."),
+        _noted("--mode", type=MODES, help="explore: through OpenRouter. own_key: never through it."),
+        _noted("--model", "-m", metavar="[P:]M", help="The model, or a capability. A bare name is Ollama's."),
+        _noted("--provider", metavar="P", help="Such as ollama, openai or custom."),
+    ):
+        handler = option(handler)
+    return handler
+
+
+def chosen(autonomy: "Autonomy | None" = None) -> "Choices":
+    from pal.engine.choosing import Choices
+
+    noted = click.get_current_context().meta.get
+    return Choices(noted("provider"), noted("model"), autonomy, noted("mode"), noted("thinking"))
+
+
+def _noted(*names: str, **settings: Any) -> Callable[[Handler], Handler]:
+    """An option whose value goes to the context, and not to the handler."""
+
+    def note(context: click.Context, option: click.Parameter, given: str | None) -> None:
+        if given is not None:
+            context.meta[str(option.name)] = given
+
+    return click.option(*names, callback=note, expose_value=False, **settings)
 
 
 def shell_text(words: tuple[str, ...]) -> str:
@@ -44,19 +74,8 @@ def at_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
-def _remember_project(context: click.Context, option: click.Parameter, given: str | None) -> None:
-    if given is not None:
-        context.meta["project"] = given
-
-
-project_option = click.option(
-    "--project",
-    "-C",
-    metavar="PATH",
-    callback=_remember_project,
-    expose_value=False,
-    help="Work on this folder or zip file.",
-)
+def project_option(handler: Handler) -> Handler:
+    return _noted("--project", "-C", metavar="PATH", help="Work on this folder or zip file.")(handler)
 
 
 def current_folder() -> Path:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pal.cli import loaded
-from pal.cli.options import autonomy_option, echo, echo_json, json_events, json_output, model_options, tell
+from pal.cli.options import autonomy_option, chosen, echo, echo_json, json_events, json_output, model_options, tell
 
 if TYPE_CHECKING:
     from pal.base.settings import Autonomy
@@ -139,16 +139,14 @@ def steps(as_json: bool) -> None:
 @model_options
 @autonomy_option
 @json_events
-def build_steps(
-    step: str | None, every: bool, provider: str | None, model: str | None, autonomy: "Autonomy | None", as_json: bool
-) -> int:
+def build_steps(step: str | None, every: bool, autonomy: "Autonomy | None", as_json: bool) -> int:
     """Build the next step, a given one, or all."""
     if step not in (None, "all") and not (step and step.isdecimal() and len(step) < 9):
         raise click.UsageError("Give a step's number, or all.")
     from pal.cli.session import advance
     from pal.engine import turns
 
-    choices, number = turns.Choices(provider, model, autonomy), int(step) if step and step != "all" else None
+    choices, number = chosen(autonomy), int(step) if step and step != "all" else None
     return advance(
         lambda project: turns.build_steps(project, choices, number=number, every=every or step == "all"),
         as_json=as_json,

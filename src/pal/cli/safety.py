@@ -10,6 +10,7 @@ from pal.base.errors import UsageError
 from pal.cli.options import (
     SHELL_WORDS,
     at_terminal,
+    chosen,
     current_folder,
     echo,
     echo_json,
@@ -138,6 +139,8 @@ def trust(yes: bool, revoke: bool, as_json: bool) -> int:
     found = permissions.trust_in(folder)
     if not (revoke or as_json):
         echo(found.config.rstrip("\n") or "This folder has no config of its own.")
+        if (folder / ".env").is_file():
+            tell("Once it is trusted, its .env may give providers' keys, and nothing else.")
     if not (yes or revoke or as_json or found.is_trusted) and at_terminal():
         click.echo("It can allow commands, and choose where your code is sent. Trust it? [y/N] ", nl=False, err=True)
         yes = sys.stdin.readline().strip().lower() in ("y", "yes")
@@ -155,7 +158,7 @@ def trust(yes: bool, revoke: bool, as_json: bool) -> int:
 @click.option("--ai", is_flag=True, help="Add a model's review.")
 @model_options
 @json_output
-def security(ai: bool, provider: str | None, model: str | None, as_json: bool) -> None:
+def security(ai: bool, as_json: bool) -> None:
     """Audit this folder for secrets and common security mistakes."""
     from msgspec.structs import replace
 
@@ -163,7 +166,6 @@ def security(ai: bool, provider: str | None, model: str | None, as_json: bool) -
     from pal.cli.screen import Screen
     from pal.cli.session import call, opened
     from pal.engine import audit
-    from pal.engine.turns import Choices
 
     with opened() as project:
         report = audit.audit(project)
@@ -173,7 +175,7 @@ def security(ai: bool, provider: str | None, model: str | None, as_json: bool) -
         tell(f"{plural(len(report.findings), 'finding')} in {plural(report.files, 'file')}. {' '.join(report.notes)}")
     if ai:
         screen = Screen(is_quiet=as_json)
-        report = replace(report, review=call(lambda p: audit.review(p, report, Choices(provider, model)), screen))
+        report = replace(report, review=call(lambda p: audit.review(p, report, chosen()), screen))
     if as_json:
         echo_json(report)
 

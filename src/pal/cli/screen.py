@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from pal.base.messages import Usage
-from pal.base.signals import Notice, Overview, Progress, Retrying, Signal, TextDelta, ThinkingDelta
+from pal.base.signals import Countdown, Notice, Overview, Progress, Retrying, Signal, TextDelta, ThinkingDelta
 from pal.base.text import listed, plural, printable
 from pal.changes.diff import FileDiff
 from pal.cli.options import echo_json
@@ -17,6 +17,8 @@ from pal.store.events import (
     CheckStarted,
     Concluded,
     Entry,
+    FellBack,
+    HelperRan,
     Loaded,
     ModelReplied,
     Planned,
@@ -52,8 +54,10 @@ class Screen:
         if isinstance(happened, Entry) and isinstance(event, RunStarted):
             self.model, self.thread = event.model, happened.thread
         if isinstance(event, ModelReplied):
-            self.usage += event.usage
-        if self.as_json:
+            self.usage, self.model = self.usage + event.usage, event.model
+        if isinstance(event, Countdown):
+            self._in_place(f"Trying again in {event.seconds} s", is_over=not event.seconds)
+        elif self.as_json:
             place = {"seq": happened.seq, "at": happened.at} if isinstance(happened, Entry) else {}
             echo_json(msgspec.to_builtins(event) | place)
         elif not (self._is_quiet and isinstance(event, TextDelta)):
@@ -62,6 +66,7 @@ class Screen:
                 self.tell(f"{event.errand.kind.title()} {event.errand.number}:")
             self._draw(event)
             self._draw_follow_up(event)
+            self._draw_other_models(event)
 
     def _draw(self, event: object) -> None:
         match event:
@@ -121,6 +126,13 @@ class Screen:
             case Concluded(succeeded=True, note=note) if note:
                 self.tell(note)
 
+    def _draw_other_models(self, event: object) -> None:
+        match event:
+            case FellBack(model, fallback, reason):
+                self.tell(f"{reason} So {fallback} answers in place of {model}.")
+            case HelperRan(job, model, usage, seconds, outcome):
+                self.aside(f"Helper {model}, {job}: {outcome} ({describe_usage(usage)}, {seconds:.1f} s)")
+
     def end_line(self) -> None:
         if self._mid_line:
             click.echo()
@@ -137,13 +149,26 @@ class Screen:
         click.secho(printable(text), err=True, dim=True, color=_colour())
 
     def _progress(self, progress: Progress) -> None:
-        if sys.stderr.isatty():
-            bar = ("#" * (_BAR_WIDTH * progress.done // progress.total)).ljust(_BAR_WIDTH, "-")
-            count = f"{progress.done:,} of {plural(progress.total, 'file')}"
-            click.echo(f"\r{progress.label} [{bar}] {count}", nl=False, err=True)
+        bar = ("#" * (_BAR_WIDTH * progress.done // progress.total)).ljust(_BAR_WIDTH, "-")
+        total = plural(progress.total, "file") if progress.unit == "file" else f"{progress.total:,} {progress.unit}"
+        self._in_place(
+            f"{progress.label} [{bar}] {progress.done:,} of {total}", is_over=progress.done == progress.total
+        )
+
+    def _in_place(self, text: str, *, is_over: bool) -> None:
+        if sys.stderr.isatty() and not self.as_json:
+            click.echo(f"\r{printable(text)}\x1b[K", nl=False, err=True)
             self._mid_progress = True
-            if progress.done == progress.total:
+            if is_over:
                 self.end_line()
+
+
+def describe_usage(usage: Usage) -> str:
+    counts = {"cached": usage.cache_read_tokens, "written to the cache": usage.cache_write_tokens}
+    cached = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    cost = "" if not usage.cost else ", under $0.0001" if usage.cost < 0.0001 else f", ${usage.cost:,.4f}"
+    about = "about " if usage.estimated else ""
+    return f"{about}{usage.input_tokens:,} tokens in{f' ({cached})' * bool(cached)}, {usage.output_tokens:,} out{cost}"
 
 
 def describe(overview: Overview) -> str:

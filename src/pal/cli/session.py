@@ -14,12 +14,13 @@ from pal.base.errors import PalError, explain
 from pal.base.signals import Notice
 from pal.base.system import interrupt_on_termination
 from pal.base.text import listed, printable
-from pal.cli.options import at_terminal, current_folder, echo_json
-from pal.cli.screen import Screen, echo_diff
+from pal.cli.options import at_terminal, current_folder, echo, echo_json
+from pal.cli.screen import Screen, describe_usage, echo_diff
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
 from pal.engine.thread import recover
 from pal.engine.views import APPLY_SUBJECT
+from pal.models.access import MissingKeyError
 
 T = TypeVar("T")
 Action = Callable[[Project], Coroutine[Any, Any, T]]
@@ -48,14 +49,17 @@ def call(action: Action[T], screen: Screen | None = None) -> T:
             raise KeyboardInterrupt from None
 
 
-def advance(action: Action[Outcome], *, as_json: bool, if_idle: str = "") -> int:
-    """Run an action that may pause. At a terminal the question is put at once; otherwise its id is printed."""
-    screen = Screen(as_json=as_json)
+def advance(action: Action[Outcome], *, as_json: bool, if_idle: str = "", holds_answer: bool = False) -> int:
+    """Run an action that may pause. At a terminal the question is put at once; otherwise its id is printed.
+
+    `holds_answer` prints only the final answer, where one that was streamed might yet be refused.
+    """
+    screen = Screen(as_json=as_json, is_quiet=holds_answer)
     interrupt_on_termination()
     try:
         # One loop for it all, so that background jobs live on between questions.
         with asyncio.Runner() as loop, opened(screen) as project:
-            outcome = loop.run(action(project))
+            outcome = _attended(action, project, loop) if at_terminal() and not as_json else loop.run(action(project))
             while outcome.approval and not as_json and at_terminal():
                 outcome = loop.run(_put_to_user(outcome, screen)(project))
     except (Exception, KeyboardInterrupt) as error:
@@ -74,10 +78,28 @@ def advance(action: Action[Outcome], *, as_json: bool, if_idle: str = "") -> int
     if as_json:
         echo_json(outcome)
     else:
+        if holds_answer and outcome.answer:
+            echo(outcome.answer)
         _summarise(msgspec.structs.replace(outcome, usage=screen.usage, model=screen.model), screen, if_idle)
     if outcome.error:
         raise PalError(outcome.error)
     return EXIT_CODES[outcome.status]
+
+
+def _attended(action: Action[Outcome], project: Project, loop: asyncio.Runner) -> Outcome:
+    """What a model lacks is asked for, and the action starts over."""
+    from pal.engine.setup import NotReadyError
+
+    project.may_set_up = True
+    while True:
+        try:
+            return loop.run(action(project))
+        except (NotReadyError, MissingKeyError) as error:
+            from pal.cli.wizard import Wizard
+
+            Wizard(project, loop).put_right(error)
+        finally:
+            project.may_set_up = False
 
 
 def _put_to_user(outcome: Outcome, screen: Screen) -> Action[Outcome]:
@@ -97,9 +119,7 @@ def _put_to_user(outcome: Outcome, screen: Screen) -> Action[Outcome]:
 
 def _summarise(outcome: Outcome, screen: Screen, if_idle: str) -> None:
     if usage := outcome.usage if outcome.usage.input_tokens else None:
-        cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
-        about = "about " if usage.estimated else ""
-        screen.aside(f"{outcome.model}: {about}{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out")
+        screen.aside(f"{outcome.model}: {describe_usage(usage)}")
     if outcome.staged:
         files = listed([f"{each.path} (+{each.added} -{each.removed})" for each in outcome.staged])
         screen.tell(f"Staged: {files}. Review with `pal diff`, write with `pal apply`.")

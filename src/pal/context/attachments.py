@@ -15,6 +15,7 @@ from pal.base.signals import Notice, Notify
 from pal.base.text import decode, split_lines, valid_unicode
 from pal.changes.editable import Editable
 from pal.changes.workspace import Workspace, project_path
+from pal.context import images
 from pal.documents.convert import convert
 from pal.documents.formats import MAX_DOCUMENT_BYTES, OUTDATED, DocumentError, is_document, suffix_of
 from pal.index.contents import is_editable, is_template
@@ -23,12 +24,17 @@ from pal.index.languages import language_of
 from pal.store.inbox import Attachment
 
 MAX_ATTACHMENTS = 50
+MAX_IMAGES = 10
 _MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|(\S+))""")
 _DATA_FILE = re.compile(r"\.(md|txt|rst|json|ya?ml|toml|ini|cfg|csv|log|html|css|sql|xml)$", re.IGNORECASE)
 
 
 def looks_like_file(word: str) -> bool:
     return bool(language_of(word) or is_document(word) or _DATA_FILE.search(word))
+
+
+def _is_image(name: str) -> bool:
+    return name.lower().endswith(images.SUFFIXES)
 
 
 def gather(
@@ -44,10 +50,13 @@ def gather(
         raise UsageError(
             f"That is {len(names)} attachments, and the limit is {MAX_ATTACHMENTS}. Let Pal search instead."
         )
+    if sum(_is_image(name) for name, _ in names) > MAX_IMAGES:
+        raise UsageError(f"A message takes at most {MAX_IMAGES} images.")
     attached, unreadable = [], []
     for name, lines in names:
         try:
-            attached.append(_cut(attach(name, root, workspace, notify, for_editing or bool(lines)), lines))
+            whole = _picture(name, root) if _is_image(name) else None
+            attached.append(whole or _cut(attach(name, root, workspace, notify, for_editing or bool(lines)), lines))
         except DocumentError as error:
             unreadable.append(Attachment(valid_unicode(name), valid_unicode(f"Not attached: {error}")))
             if len(unreadable) == len(names):
@@ -80,10 +89,18 @@ def _mentioned(message: str, exists: Callable[[str], bool]) -> list[tuple[str, r
     for quoted, word in _MENTION.findall(message):
         trimmed = re.sub(r"('s|:\d+(-\d+)?)$", "", word.rstrip(".,;:!?)\"'`"))
         name = quoted or (word if exists(word) else trimmed)
-        if exists(name) or looks_like_file(name):
+        if exists(name) or looks_like_file(name) or _is_image(name):
             span = re.match(r":(\d{1,9})-(\d{1,9})", word.removeprefix(name))
             names.append((name, range(int(span[1]), int(span[2]) + 1) if span else None))
     return names
+
+
+def _picture(given: str, root: Path) -> Attachment | None:
+    """None if there is no such file."""
+    if (data := read_file(root / os.path.expanduser(given), given, images.MAX_IMAGE_BYTES)) is None:
+        return None
+    media_type, image = images.prepared(data, given)
+    return Attachment(valid_unicode(os.path.basename(given)), "", media_type=media_type, image=image)
 
 
 def _cut(whole: Attachment, wanted: range | None) -> Attachment:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pal.base.errors import UsageError
 from pal.base.files import digest
 from pal.base.markup import OUTPUT_HANDLE, block
 from pal.base.masking import Mask
@@ -22,7 +24,7 @@ from pal.index.index import Index
 from pal.index.outline import preview
 from pal.index.pack import Excerpt
 from pal.index.search import Found, Query, search_documents
-from pal.store.events import Event, LoadedItem, Prefix, Source, UserMessage, after_latest, latest
+from pal.store.events import Event, LoadedItem, Prefix, Source, StoredImage, UserMessage, after_latest, latest
 from pal.store.inbox import Attachment, Say
 
 
@@ -43,7 +45,24 @@ class Composer(Struct, frozen=True):
     loaded: Sequence[LoadedItem]
 
     def compose(self, say: Say, mode: Mode) -> UserMessage:
-        words = self._capped("The message", say.text)
+        pictures = [each for each in say.attachments if each.image]
+        if pictures and not self.prefix.sees_images:
+            fix = "Name one that does with --model, or bind one with `pal models use NAME --for vision-large`."
+            raise UsageError(f"{self.prefix.model} cannot see images. {fix}")
+        stored = [StoredImage(each.name, each.media_type, self.workspace.blobs.put(each.image)) for each in pictures]
+        parts = [
+            *([f"Images, in order: {', '.join(each.name for each in pictures)}."] if len(pictures) > 1 else []),
+            self._capped("The message", say.trimmed or say.text),
+            *(
+                [f"Answer with JSON alone, to this schema: {msgspec.json.encode(say.schema).decode()}"]
+                if say.schema
+                else []
+            ),
+        ]
+        texts = replace(say, attachments=[each for each in say.attachments if not each.image])
+        return replace(self._with_context(texts, mode, "\n".join(parts)), images=stored, schema=say.schema)
+
+    def _with_context(self, say: Say, mode: Mode, words: str) -> UserMessage:
         if self.prefix.dialect == "whole" and mode.stages:
             return self._for_rewrite(say, mode, words)
         large = {

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from pal.base.messages import Dialect, ToolSpec
+from pal.base.messages import ToolSpec
 from pal.context.rules import Rule, hashes
+from pal.models.wire import Traits
 from pal.store.events import Prefix
 
 _PROMPTS = Path(__file__).with_name("prompts")
@@ -13,7 +14,9 @@ def prompt(name: str) -> str:
     return (_PROMPTS / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def build_prefix(model: str, dialect: Dialect, window: int | None, tools: list[ToolSpec], rules: list[Rule]) -> Prefix:
-    tiny = dialect == "whole"
+def build_prefix(model: str, traits: Traits, tools: list[ToolSpec], rules: list[Rule]) -> Prefix:
+    tiny = traits.dialect == "whole"
     system = "\n".join([prompt("tiny_system" if tiny else "system"), *(rule.block for rule in rules)])
-    return Prefix(model, dialect, window, system, [] if tiny else tools, hashes(rules))
+    return Prefix(
+        model, traits.dialect, traits.window, system, [] if tiny else tools, hashes(rules), traits.sees_images
+    )

@@ -1,56 +1,75 @@
 """The one function that derives a request from a conversation's events. The same events give the same bytes."""
 
+import base64
 from collections.abc import Callable, Sequence
 from functools import cache
 
-import msgspec
+from msgspec.structs import replace
 
+from pal.base.files import digest
 from pal.base.masking import Mask
-from pal.base.messages import Message, Prompt, Reply, Request, ToolOutput
-from pal.store.events import Event, ModelReplied, Prefix, Reminded, ToolFinished, UserMessage, latest
+from pal.base.messages import Image, Message, Prompt, Reply, Request, ToolOutput
+from pal.store.blobs import Blobs
+from pal.store.events import AnsweredAside, Event, ModelReplied, Prefix, Reminded, ToolFinished, UserMessage, latest
 
 
-def build_request(events: Sequence[Event]) -> Request:
+def build_request(events: Sequence[Event], blobs: Blobs | None = None) -> Request:
+    """Without blobs, it holds no images."""
     prefix, asked = latest(events, Prefix), latest(events, UserMessage)
     assert prefix is not None, "a run records its prefix first"
     return Request(
         prefix.system,
         prefix.tools,
-        _messages(events, prefix.model),
+        _messages(events, prefix, blobs),
         prefix.dialect,
         prefix.window,
         rewrite_target=asked.rewrite_target if asked else None,
+        schema=asked.schema if asked else None,
     )
 
 
-def _messages(events: Sequence[Event], model: str) -> list[Message]:
+def _messages(events: Sequence[Event], prefix: Prefix, blobs: Blobs | None) -> list[Message]:
     """Results are stored as they finish, and sent in the order of their calls."""
-    reply = Reply()
+    stored = reply = Reply()
     results: dict[str, ToolFinished] = {}
     messages: list[Message] = []
+    is_own = False  # A signature covers all that came before it, so it holds only under the very same prefix.
     for event in events:
         match event:
+            case Prefix():
+                is_own = (event.model, event.system, event.tools) == (prefix.model, prefix.system, prefix.tools)
             case UserMessage():
-                messages.append(Prompt(event.content))
-            case ModelReplied():
-                reply, results = event.reply if event.model == model else _without_private_parts(event.reply), {}
-                if reply.text or reply.calls:  # Providers reject an empty message.
-                    messages.append(reply)
+                messages.append(_prompt(event, prefix, blobs))
+            case AnsweredAside(question, answer):
+                messages += [Prompt(question), Reply(answer)]
+            case ModelReplied(reply=stored):
+                reply, results = stored if is_own else _for_another_model(stored, len(messages)), {}
+                messages += [reply] * bool(reply.text.strip() or reply.calls)  # Providers reject an empty message.
             case ToolFinished():
                 results[event.call_id] = event
                 if len(results) == len(reply.calls):
-                    messages += [ToolOutput(call, results[call.id].output) for call in reply.calls]
+                    pairs = zip(reply.calls, stored.calls, strict=True)
+                    messages += [ToolOutput(sent, results[call.id].output) for sent, call in pairs]
             case Reminded(text) if reply.calls:  # Some providers take no user message straight after a result.
-                messages[-1] = msgspec.structs.replace(messages[-1], text=f"{messages[-1].text}\n{text}")
+                messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n{text}")
             case Reminded(text):
                 messages.append(Prompt(text))
     return messages
 
 
-def _without_private_parts(reply: Reply) -> Reply:
-    """Thinking and signatures mean something only to the model that made them."""
-    calls = [msgspec.structs.replace(call, extra={}) for call in reply.calls]
-    return msgspec.structs.replace(reply, calls=calls, thinking="", extra={})
+def _prompt(message: UserMessage, prefix: Prefix, blobs: Blobs | None) -> Prompt:
+    if not (message.images and blobs):
+        return Prompt(message.content)
+    if not prefix.sees_images:
+        return Prompt(f"{message.content}\n(Images were attached, which you cannot see.)")
+    images = [Image(each.media_type, base64.b64encode(blobs.get(each.blob)).decode()) for each in message.images]
+    return Prompt(message.content, images)
+
+
+def _for_another_model(reply: Reply, place: int) -> Reply:
+    """Thinking and signatures mean something only to the model that made them, and each has its own form of id."""
+    calls = [replace(call, id=digest(f"{place} {call.id}".encode())[:9], extra={}) for call in reply.calls]
+    return replace(reply, calls=calls, thinking="", extra={})
 
 
 def holding(events: Sequence[Event], mask: Mask) -> Callable[[str], bool]:

@@ -18,13 +18,17 @@ class Agent(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tools: list[str]  # Listed in the prefix. Agents with the same list share a cache.
     effects: frozenset[Effect]  # Enforced by the gate, whatever is listed.
     keeps_steps: bool = False  # The numbered list in its answer becomes the plan's steps.
+    model: str | None = None  # Or a capability. The user's choice for the agent comes first.
+
+
+def agent_names() -> list[str]:
+    return sorted(path.stem for path in _BUILT_IN.glob("*.md"))
 
 
 def load_agent(name: str) -> Agent:
-    files = {path.stem: path for path in _BUILT_IN.glob("*.md")}
-    if name not in files:
-        raise UsageError(f"There is no agent {name}. Use one of {', '.join(sorted(files))}.")
-    text = files[name].read_text(encoding="utf-8")
+    if name not in agent_names():
+        raise UsageError(f"There is no agent {name}. Use one of {', '.join(agent_names())}.")
+    text = (_BUILT_IN / f"{name}.md").read_text(encoding="utf-8")
     return remembered(f"agent-{name}", text, Agent, lambda: _parse(name, text))  # Importing YAML is the slow part.
 
 

@@ -9,12 +9,12 @@ from pal.base.signals import Notice
 from pal.base.text import shorten, valid_unicode
 from pal.engine import follow_up, review, views
 from pal.engine.agent import load_agent
+from pal.engine.choosing import Choices, model_for
 from pal.engine.current import PLANS_SEARCHED, current_plan, latest_plan
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
 from pal.engine.thread import wait_for_lease
 from pal.engine.work import Work, working
-from pal.models.model import Model
 from pal.store.events import ApprovalAnswered, ApprovalRequested, RunStarted, latest
 from pal.store.inbox import Answer
 
@@ -31,7 +31,8 @@ async def answer(project: Project, approval_id: str | None, *, approved: bool, a
         _allow_always(project, request)
     paused = latest(project.store.threads.history(thread_id, only=[RunStarted]), RunStarted)
     paused = paused if request.subject.startswith(views.CALL_SUBJECT) else None
-    model = Model(paused.model, project.settings) if paused else None  # First: it may lack its key.
+    # First: it may lack its key.
+    model = await model_for(project, Choices(), load_agent(paused.agent), paused) if paused else None
     project.store.inbox.post(thread_id, Answer(request.id, approved))
     lease = await wait_for_lease(project, thread_id, follow=True)
     async with working(project, lease, request.autonomy, model) as work:

@@ -9,8 +9,8 @@ from pal.base.git import git, repository_root
 from pal.base.problems import Problem
 from pal.base.system import is_open_to_others
 from pal.engine.agent import load_agent
+from pal.engine.choosing import Choices, model_for, required
 from pal.engine.project import Project
-from pal.engine.turns import Choices, chosen_model
 from pal.engine.work import working
 from pal.index.contents import read_content
 from pal.insight.audit import findings
@@ -53,7 +53,7 @@ def audit(project: Project) -> Report:
 
 async def review(project: Project, report: Report, choices: Choices) -> str:
     """It has a plan of its own, which is deleted afterwards so that the current one stays current."""
-    model = await chosen_model(choices, None, project.settings, "A review")
+    model = required(await model_for(project, choices, load_agent("ask"), None), "A review", project)
     lines = [each.problem.describe(each.path) for each in report.findings[:_MOST_REVIEWED]]
     say = Say(_REQUEST, [Attachment("findings", "\n".join(lines) or "The rules found nothing.")])
     lease = project.store.threads.create(project.folder)

@@ -11,13 +11,16 @@ from pal import __version__
 from pal.base.errors import PalError, did_you_mean, explain
 from pal.base.git import git
 from pal.base.home import home_folder
+from pal.base.settings import CAPABILITIES
 from pal.base.system import is_open_to_others
 from pal.base.text import plural
 from pal.context.rules import RuleBook
+from pal.engine.agent import agent_names
 from pal.engine.project import Project
 from pal.index.languages import LANGUAGES
-from pal.models.choice import default_model, how_to_connect, served_models
-from pal.models.providers import endpoint_for, split_model, suggesting_provider
+from pal.models import extras
+from pal.models.choice import choose, how_to_connect, local_models, served_models
+from pal.models.providers import HOSTED, split_model, suggesting_provider
 from pal.store.schema import stored_version
 
 Health = Literal["ok", "warn", "fail"]
@@ -72,17 +75,60 @@ async def _rules(project: Project) -> tuple[Health, str]:
 
 
 async def _model(project: Project) -> tuple[Health, str]:
-    name = await default_model(project.settings)
-    if name is None:
+    choice = await choose(None, project.settings.models.mode, project.access)
+    if choice is None:
         return "warn", f"None found: {how_to_connect(project.settings)}"
+    return await _state_of(choice.name, project)
+
+
+async def _state_of(name: str, project: Project) -> tuple[Health, str]:
     provider, model = split_model(name)
-    if endpoint_for(provider, project.settings).provider.default_model:
-        return "ok", f"{name}; its key is set, and was not tried"
     with suggesting_provider(name, project.settings):
-        served = await served_models(provider, project.settings)
+        endpoint = project.access.endpoint(provider)
+        if endpoint.provider.extra:
+            extras.require(endpoint.provider.extra)
+            return "ok", f"{name}; its extra is installed"
+        if endpoint.provider.default_model:
+            return "ok", f"{name}; its key is from {endpoint.key_source}, and was not tried"
+        served = await served_models(provider, project.access)
     if model in served or f"{model}:latest" in served:
         return "ok", f"{name}; its server answers"
     return "warn", f"{provider} answers, but does not list {model}.{did_you_mean(model, served)}"
+
+
+async def _other_models(project: Project) -> tuple[Health, str]:
+    settings, faults = project.settings, []
+    bound = (settings.agent_models, settings.capabilities, settings.fallbacks)
+    names = {settings.models.fallback, settings.helper.model, *(name for each in bound for name in each.values())}
+    models = sorted(name for name in names if name and name not in CAPABILITIES)
+    for name in models:
+        try:
+            health, detail = await _state_of(name, project)
+        except PalError as error:
+            health, detail = "warn", f"{name}: {error}"
+        faults += [detail] * (health != "ok")
+    faults += [f"agent_models names no agent {name}." for name in settings.agent_models if name not in agent_names()]
+    return ("warn", " ".join(faults)) if faults else ("ok", ", ".join(models) or "no helper, fallback or other model")
+
+
+async def _modes(project: Project) -> tuple[Health, str]:
+    access = project.access
+    own = [name for name in HOSTED if name != "openrouter" and access.key_source(name)]
+    own += ["custom"] * bool(project.settings.endpoints.custom) + list(await local_models(access))
+    explore = "explore is ready" if access.key_source("openrouter") else "explore needs OPENROUTER_API_KEY"
+    own_key = f"own_key is ready ({', '.join(own)})" if own else "own_key needs a provider's key or a local server"
+    return "ok", f"{explore}; {own_key}"
+
+
+async def _extras(project: Project) -> tuple[Health, str]:
+    if extras.is_installed("litellm") and (fault := extras.litellm_fault(thorough=True)):
+        return "fail", fault
+    ready = {"litellm": f"litellm {extras.LITELLM_VERSION}, unchanged since its install", "hf": "hf is installed"}
+    absent = "{} is not installed ({})"
+    return "ok", "; ".join(
+        state if extras.is_installed(name) else absent.format(name, extras.install_command(name))
+        for name, state in ready.items()
+    )
 
 
 CHECKS: dict[str, Callable[[Project], Awaitable[tuple[Health, str]]]] = {
@@ -94,6 +140,9 @@ CHECKS: dict[str, Callable[[Project], Awaitable[tuple[Health, str]]]] = {
     "index": _index,
     "rules": _rules,
     "model": _model,
+    "others": _other_models,
+    "modes": _modes,
+    "extras": _extras,
 }
 
 

@@ -12,11 +12,11 @@ from pal.context.request import build_request, rules_given
 from pal.engine import views
 from pal.engine.calls import settle
 from pal.engine.gate import ModelStep
-from pal.engine.reminders import reminder
+from pal.engine.reminders import about_the_answer, reminder
 from pal.engine.run import Run
 from pal.engine.wrap_up import products
-from pal.models.wire import NoToolCallingError
-from pal.store.events import ModelCalled, ModelReplied, RunEnded, RunStarted, RunStatus
+from pal.models.wire import NoToolCallingError, UnavailableError
+from pal.store.events import FellBack, ModelCalled, ModelReplied, RunEnded, RunStarted, RunStatus
 from pal.store.inbox import Say
 
 
@@ -24,11 +24,10 @@ async def drive(run: Run, say: Say | None) -> RunStatus:
     """Advance until the turn is done, paused, cancelled or failed, and record which."""
     thread = run.thread
     # The message is stored before any slow work, such as a first index, so that a kill cannot lose it.
-    thread.record(
-        RunStarted(run.agent.name, run.model.name, run.rights.level), taking=thread.cancellations(), posting=say
-    )
+    started = RunStarted(run.agent.name, run.model.name, run.rights.level, run.model.asked, run.model.asked_thinking)
+    thread.record(started, taking=thread.cancellations(), posting=say)
     try:
-        status = await thread.until_cancelled(_advance(run))
+        status = await thread.until_cancelled(_advance_or_fall_back(run))
     except asyncio.CancelledError:
         run.project.index.stop()
         thread.record(*views.closing_results(thread.events, "the user interrupted."), RunEnded("interrupted"))
@@ -41,6 +40,20 @@ async def drive(run: Run, say: Say | None) -> RunStatus:
         raise
     thread.record(*(products(run) if status == "done" else ()), RunEnded(status))
     return status
+
+
+async def _advance_or_fall_back(run: Run) -> RunStatus:
+    try:
+        return await _advance(run)
+    except UnavailableError as error:
+        if run.model.fallback is None:
+            raise
+        try:
+            stand_in = run.model.stand_in()
+        except PalError as second:
+            raise PalError(f"{error} Its fallback cannot answer either: {second}") from error
+        run.thread.record(FellBack(run.model.name, stand_in.name, valid_unicode(str(error))))
+    return await _advance(msgspec.structs.replace(run, model=stand_in))
 
 
 async def _advance(run: Run) -> RunStatus:
@@ -58,6 +71,8 @@ async def _advance(run: Run) -> RunStatus:
             thread.record(reminded)
         elif views.awaits_reply(thread.conversation):
             await _call_model(run)
+        elif reminded := about_the_answer(run):
+            thread.record(reminded)
         else:
             return "done"
 
@@ -69,7 +84,7 @@ async def _call_model(run: Run) -> None:
         raise PalError(verdict.reason)
     thread.record(ModelCalled(run.model.name))
     try:
-        reply, usage = await run.model.complete(build_request(thread.conversation), project.emit)
+        reply, usage = await run.model.complete(build_request(thread.conversation, thread.blobs), project.emit)
     except NoToolCallingError:
         if prefix.dialect != "native" or project.settings.models.dialect != "auto":
             raise

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from pal.base.messages import Usage
 from pal.changes.diff import FileDiff
-from pal.store.events import ApprovalRequested, CheckEnded, RunStatus
+from pal.store.events import ApprovalRequested, CheckEnded, HelperRan, RunStatus
 
 
 class Outcome(Struct, frozen=True, tag="result"):
@@ -19,3 +19,4 @@ class Outcome(Struct, frozen=True, tag="result"):
     error: str | None = None
     checks: list[CheckEnded] = []
     commits: list[str] = []
+    helper: list[HelperRan] = []  # Its calls, which `usage` leaves out.

@@ -18,6 +18,7 @@ from pal.engine.gate import Gate
 from pal.engine.policy import BUILT_IN_RULES
 from pal.index.index import Index
 from pal.insight.test_commands import detect_test_command
+from pal.models.access import Access
 from pal.store.events import Entry
 from pal.store.store import Store, open_store
 
@@ -35,6 +36,8 @@ class Project:
         self.emit = listener
         self.index = Index(self.folder, listener, settings.index.wait)
         self.gate = Gate(BUILT_IN_RULES)
+        self.access = Access(settings, self.folder)
+        self.may_set_up = False  # A front end sets it if it can ask its user, and will answer a NotReadyError.
 
     @cached_property
     def store(self) -> Store:
@@ -52,7 +55,9 @@ class Project:
         return Runner(self.index, self.settings.commands, self.mask)
 
     def reconfigure(self, settings: Settings) -> None:
-        self.settings, self.runner.settings = settings, settings.commands
+        self.settings = self.access.settings = settings
+        if "runner" in vars(self):
+            self.runner.settings = settings.commands
 
     def overview(self, model: str | None) -> Overview:
         """It takes the index as it stands, and so never waits for it."""

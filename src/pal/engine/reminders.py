@@ -1,14 +1,20 @@
-"""Sending what is wrong with its files back to Build."""
+"""Sending what is wrong with its files or its answer back to the model."""
 
+import re
 from collections import Counter
 
+from pal.base.errors import PalError
 from pal.base.markup import block
 from pal.changes.ledger import renames
+from pal.context.answer_schema import misfit
+from pal.engine.run import Run
 from pal.engine.thread import HeldThread
-from pal.store.events import ModelCalled, ModelReplied, Reminded, RunEnded, Staged, UserMessage, after_latest
+from pal.store.events import ModelCalled, ModelReplied, Reminded, RunEnded, Staged, UserMessage, after_latest, latest
 
 TIMES_TOLD_OF_SYNTAX = 2
+TIMES_TOLD_OF_SCHEMA = 2
 _MOST_LINES = 20
+_ATTEMPTED_EDIT = r"(?m)^```(?!(sh|bash|shell|console|text)?$)|^<<<<<<<|<tool_call>"
 
 
 def reminder(thread: HeldThread, *, is_free: bool) -> Reminded | None:
@@ -32,3 +38,24 @@ def reminder(thread: HeldThread, *, is_free: bool) -> Reminded | None:
                 topics.add(topic)
     text = block("problems", "\n".join(lines[:_MOST_LINES])) + "\nFix these in your staged edits."
     return Reminded(text, sorted(topics)) if lines else None
+
+
+def about_the_answer(run: Run) -> Reminded | None:
+    said = run.thread.conversation
+    asked, turn = latest(said, UserMessage), after_latest(said, UserMessage)
+    replies = [event.reply for event in turn if isinstance(event, ModelReplied)]
+    if not (asked and replies) or RunEnded("done") in turn or replies[-1].calls:
+        return None
+    # Going on after a failure starts the count again.
+    told = [topic for event in after_latest(turn, RunEnded) if isinstance(event, Reminded) for topic in event.about]
+    if asked.schema and (why := misfit(replies[-1].text, asked.schema)):
+        if told.count("schema") == TIMES_TOLD_OF_SCHEMA:
+            raise PalError(f"The answer does not fit the schema: {why}. `pal ask --continue` asks again.")
+        return Reminded(block("problems", f"The answer does not fit: {why}.") + "\nSend only the JSON.", ["schema"])
+    text = replies[-1].text.rstrip()
+    # A model that needs tools offered in text often just talks. Any other may have had its reasons.
+    meant_to_edit = re.search(_ATTEMPTED_EDIT, text) or (run.prefix.dialect == "text" and not text.endswith("?"))
+    if "stage" in run.agent.effects and meant_to_edit and len(replies) == 1 and not asked.schema:
+        fix = "To change a file, call edit or write. If nothing is to change, say so."
+        return Reminded(block("problems", "That reply staged nothing.") + f"\n{fix}", ["no-call"])
+    return None

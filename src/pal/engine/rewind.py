@@ -62,6 +62,9 @@ def conversation(project: Project) -> list[Said]:
                     yield Said("user", event.text)
                 case stored.ModelReplied(reply=reply) if reply.text.strip():
                     yield Said(agent, reply.text.strip())
+                case stored.AnsweredAside(question, answer, by):
+                    agent = "helper" if by else "pal"
+                    yield from (Said("user", question), Said(agent, answer))
                 case stored.ToolStarted(title=title):
                     yield Said("tool", title)
                 case stored.Cleared() if agent:
@@ -158,6 +161,8 @@ def _headline(event: Event) -> tuple[str, str] | None:
     match event:
         case UserMessage(errand=errand):
             return errand.kind if errand and errand.is_sequel else "message", f"{event.agent}: {event.text}"
+        case stored.AnsweredAside(question):
+            return "message", f"ask: {question}"
         case stored.CheckEnded(command, outcome):
             return "check", f"{outcome}: {command}"
         case stored.DebugStarted(command):

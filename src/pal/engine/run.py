@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from pal.base.autonomy import Rights
 from pal.base.errors import UsageError
+from pal.base.signals import Notice
 from pal.context.cap import Budgets
 from pal.context.compose import Composer, Mode
 from pal.context.loaded import loaded_items
@@ -46,14 +47,16 @@ class Run(Struct, frozen=True):
     async def freeze_prefix(self) -> None:
         """Keep the conversation's prefix, unless the model or the way to talk to it has changed."""
         old = latest(self.thread.conversation, Prefix)
-        known = Traits(old.dialect, old.window) if old and old.model == self.model.name else None
+        known = Traits(old.dialect, old.window, old.sees_images) if old and old.model == self.model.name else None
         traits = await self.model.traits(known)
         if traits != known:
             index, context = self.project.index, self.project.settings.context
             nested_tokens = 0 if traits.dialect == "whole" else context.nested_rules_tokens
             rules = self.rule_book.for_prefix(index.files(before_search=True), nested_tokens)
             tools = [TOOLS[name].spec for name in (*self.agent.tools, *FIXED_PAIR)]
-            self.thread.record(build_prefix(self.model.name, traits.dialect, traits.window, tools, rules))
+            self.thread.record(build_prefix(self.model.name, traits, tools, rules))
+            if self.model.name.startswith("openrouter:"):
+                self.project.emit(Notice("Your prompts and code pass through OpenRouter on their way to the model."))
 
     async def take_message(self, item_id: str, say: Say) -> None:
         """A new message supersedes whatever calls were still open."""

@@ -23,6 +23,7 @@ from pal.engine import views
 from pal.engine.gate import Verdict
 from pal.engine.project import Project
 from pal.store.events import (
+    AnsweredAside,
     ApprovalAnswered,
     ApprovalRequested,
     CheckEnded,
@@ -42,6 +43,7 @@ T = TypeVar("T")
 _FOR_THE_MODEL: dict[type[Event], tuple[str, ...]] = {
     Prefix: ("system",),
     UserMessage: ("text", "content"),
+    AnsweredAside: ("question", "answer"),
     Reminded: ("text",),
     ToolFinished: ("output", "summary"),
     CheckEnded: ("output",),

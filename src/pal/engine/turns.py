@@ -1,45 +1,38 @@
 """Actions on a conversation: say something, build planned steps, debug a command, or stop."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pal.base.errors import UsageError
 from pal.base.messages import Usage
-from pal.base.settings import Autonomy, Settings
 from pal.base.signals import Notice, TextDelta
 from pal.base.text import plural, valid_unicode
 from pal.changes.apply import merged_view
 from pal.changes.ledger import LEDGER_EVENTS, Ledger
 from pal.changes.workspace import Workspace
+from pal.context.answer_schema import load_schema
 from pal.context.attachments import gather, piped
-from pal.engine import follow_up, steps, views
-from pal.engine.agent import load_agent
+from pal.engine import asides, follow_up, steps, views
+from pal.engine.agent import Agent, load_agent
+from pal.engine.choosing import Choices, model_for, required
 from pal.engine.current import current_plan, existing, lasting_plan, latest_plan, ledger_of
+from pal.engine.direct import direct_answer
 from pal.engine.offline import answer_without_model
 from pal.engine.outcome import Outcome
 from pal.engine.planned import Step, next_open, steps_of
 from pal.engine.project import Project
 from pal.engine.thread import HeldThread, holding, wait_for_lease
-from pal.engine.work import working
-from pal.models.choice import default_model, how_to_connect, named_model
-from pal.models.model import Model
+from pal.engine.work import Work, working
 from pal.sandbox.command import Command
 from pal.store import events as stored
 from pal.store.events import Cleared, Concluded, ModelReplied, RunEnded, RunStarted, latest
 from pal.store.inbox import Attachment, Cancel, Say
 from pal.store.leases import Lease
 
-_SPOKEN = (stored.Prefix, stored.UserMessage, stored.Reminded, ModelReplied, stored.ToolFinished)
-
-
-class Choices(Struct, frozen=True):
-    """What is left out is taken from the conversation that goes on, or else from the settings."""
-
-    provider: str | None = None
-    model: str | None = None
-    autonomy: Autonomy | None = None
+_SPOKEN = (stored.Prefix, stored.UserMessage, stored.AnsweredAside, stored.Reminded, ModelReplied, stored.ToolFinished)
 
 
 class Turn(Struct, frozen=True):
@@ -49,10 +42,11 @@ class Turn(Struct, frozen=True):
     agent: str | None = None
     choices: Choices = Choices()
     resume: bool = False
+    schema: Path | None = None
 
 
 async def ask(project: Project, turn: Turn) -> Outcome:
-    store, settings = project.store, project.settings
+    store = project.store
     plan = existing(latest_plan(project)) if turn.resume else lasting_plan(project)
     events = store.threads.history(plan) if plan else []
     workspace = merged_view(project.folder, Ledger.of(events).staged, store.blobs(plan)) if plan else None
@@ -66,21 +60,42 @@ async def ask(project: Project, turn: Turn) -> Outcome:
         raise UsageError('This plan has no conversation yet. Give a message, as in: pal ask "where is login?"')
     agent = load_agent(turn.agent or (cut_short.agent if cut_short else "ask"))
     autonomy = turn.choices.autonomy or (cut_short.autonomy if cut_short else None)
-    name = await _model_name(turn.choices, previous, settings)
-    if name is None and agent.name == "ask" and say:
-        return await answer_without_model(project, say)
+    is_for_pal = (
+        agent.name == "ask"
+        and say
+        and asides.is_plain(say)
+        and not (turn.resume and views.awaits_user(views.conversation(events)))
+    )
+    direct = direct_answer(say.text) if say and is_for_pal else None
+    has_images = bool(say and any(each.image for each in say.attachments))
+    model = None if direct else await model_for(project, turn.choices, agent, previous, has_images=has_images)
+    if not (model or direct):
+        if agent.name == "ask" and say and not (say.schema or has_images):
+            return await answer_without_model(project, say)
+        required(model, agent.name.title(), project)
 
-    model = _model(name, agent.name.title(), settings)
     lease = await wait_for_lease(project, plan) if plan and say is None else _lease(project, plan, turn.resume)
     async with working(project, lease, autonomy, model) as work:
         if work.thread.events and not turn.resume:
             _start_afresh(project, work.thread)
-        status = await work.turn(agent, say)
-        last = latest(stored.after_latest(work.thread.conversation, stored.UserMessage), ModelReplied)
-        if status == "done" and last and not latest(work.thread.recorded, ModelReplied):
-            project.emit(Notice("That turn was already finished. Its answer was:"))
-            project.emit(TextDelta(last.reply.text))
-        return await follow_up.carry_on(work, status)
+        if say and direct:
+            return asides.answer(work, say.text, direct, by="")
+        is_named = turn.choices.model or turn.choices.provider
+        aside = await asides.routed(work, say) if say and is_for_pal and not is_named else None
+        return aside or await _take_turn(work, agent, say)
+
+
+async def _take_turn(work: Work, agent: Agent, say: Say | None) -> Outcome:
+    status = await work.turn(agent, say and await asides.trimmed(work, say))
+    last = latest(stored.after_latest(work.thread.conversation, stored.UserMessage), ModelReplied)
+    if status == "done" and last and not latest(work.thread.recorded, ModelReplied):
+        work.project.emit(Notice("That turn was already finished. Its answer was:"))
+        work.project.emit(TextDelta(last.reply.text))
+    elif status == "done" and say and agent.name == "ask":
+        await asides.check(work, say)
+    elif status == "done" and "stage" in agent.effects and not work.thread.ledger.turn_has_staged:
+        work.project.emit(Notice("Build staged no edit."))
+    return await follow_up.carry_on(work, status)
 
 
 async def build_steps(project: Project, choices: Choices, *, number: int | None, every: bool) -> Outcome:
@@ -88,7 +103,7 @@ async def build_steps(project: Project, choices: Choices, *, number: int | None,
     plan = existing(current_plan(project))
     previous = latest(project.store.threads.history(plan, only=[RunStarted]), RunStarted)
     _step_to_build(project.store.threads.history(plan, only=LEDGER_EVENTS), number)
-    model = await chosen_model(choices, previous, project.settings, "Build")
+    model = required(await model_for(project, choices, load_agent("build"), previous), "Build", project)
     async with working(project, await wait_for_lease(project, plan), choices.autonomy, model) as work:
         step = _step_to_build(work.thread.events, number)
         return await follow_up.carry_on(work, await steps.build(work, step, goes_on=every))
@@ -99,7 +114,7 @@ async def debug(project: Project, command: str, choices: Choices, tries: int) ->
     plan = lasting_plan(project)
     if plan and ledger_of(project, plan).staged:
         raise UsageError("Edits are staged, and fixes would mix with them. Apply or reject them, or `pal plans new`.")
-    model = await chosen_model(choices, None, project.settings, "Debugging")
+    model = required(await model_for(project, choices, load_agent("build"), None), "Debugging", project)
     async with working(project, _lease(project, plan, copies=False), choices.autonomy, model) as work:
         if work.thread.events:
             _start_afresh(project, work.thread)
@@ -127,21 +142,6 @@ async def cancel(project: Project) -> bool:
     return was_running or bool(closing)
 
 
-async def chosen_model(choices: Choices, previous: RunStarted | None, settings: Settings, user: str) -> Model:
-    return _model(await _model_name(choices, previous, settings), user, settings)
-
-
-async def _model_name(choices: Choices, previous: RunStarted | None, settings: Settings) -> str | None:
-    name = await named_model(choices.provider, choices.model, settings)
-    return name or (previous.model if previous else await default_model(settings))
-
-
-def _model(name: str | None, user: str, settings: Settings) -> Model:
-    if name is None:
-        raise UsageError(f"{user} needs a model: {how_to_connect(settings)}")
-    return Model(name, settings)
-
-
 def _step_to_build(events: Sequence[stored.Event], number: int | None) -> Step:
     planned = steps_of(events)
     if not planned:
@@ -159,10 +159,11 @@ def _message(turn: Turn, project: Project, workspace: Workspace | None) -> Say |
     attachments = gather(text, turn.files, project.folder, workspace, project.emit, for_editing=turn.agent == "build")
     if text and from_pipe.strip():
         attachments.append(Attachment("stdin", from_pipe))
-    text = text or from_pipe.strip()
-    if not text and (attachments or not turn.resume):
+    text, was_piped = text or from_pipe.strip(), not text
+    if not text and (attachments or turn.schema or not turn.resume):
         raise UsageError('There is no message. Give one, as in: pal ask "where is the login handler?"')
-    return Say(text, attachments) if text else None
+    schema = load_schema(turn.schema, str(turn.schema)) if turn.schema else None
+    return Say(text, attachments, schema=schema, was_piped=was_piped) if text else None
 
 
 def _lease(project: Project, plan: str | None, copies: bool) -> Lease:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from pal.base.messages import ToolCall
 from pal.store.events import (
+    AnsweredAside,
     Applied,
     ApprovalAnswered,
     ApprovalRequested,
@@ -112,6 +113,12 @@ def awaits_reply(events: Sequence[Event]) -> bool:
 
 def is_unfinished(events: Sequence[Event]) -> bool:
     return bool(open_calls(events)) or awaits_reply(events)
+
+
+def awaits_user(events: Sequence[Event]) -> bool:
+    """Whether the next message may be a reply to the main model: a turn is unfinished, or ended in a question."""
+    last = latest(after_latest(events, AnsweredAside), ModelReplied)
+    return is_unfinished(events) or bool(last and "?" in last.reply.text[-300:])
 
 
 def rounds_this_turn(events: Sequence[Event]) -> int:

@@ -7,8 +7,10 @@ from pal.base.autonomy import Rights
 from pal.base.messages import Usage
 from pal.base.settings import Autonomy
 from pal.changes.diff import diffs_of
+from pal.context.answer_schema import bare
 from pal.engine import views
 from pal.engine.agent import Agent, load_agent
+from pal.engine.choosing import Choices, model_for, required
 from pal.engine.gate import Step, Verdict
 from pal.engine.loop import drive
 from pal.engine.outcome import Outcome
@@ -22,6 +24,8 @@ from pal.store.events import (
     Concluded,
     DebugStarted,
     Errand,
+    FellBack,
+    HelperRan,
     ModelReplied,
     RunStarted,
     RunStatus,
@@ -41,7 +45,7 @@ class Work:
         self.has_just_built = False  # Only then are edits applied unasked: never on coming back to an old turn.
 
     async def turn(self, agent: Agent, say: Say | None = None) -> RunStatus:
-        self.model = self.model or Model(self._model_name(), self.project.settings)
+        self.model = self.model or required(await self._last_model(agent), agent.name.title(), self.project)
         status = await drive(Run(self.project, self.thread, agent, self.model, self.rights), say)
         self.has_just_built = status == "done" and "stage" in agent.effects
         return status
@@ -69,11 +73,14 @@ class Work:
                 applied -= set(event.paths)
         concluded = latest(thread.recorded, Concluded)
         awaited = [each for each in views.pending_approvals(thread.events) if each.subject == thread.awaited]
+        answer = last.reply.text if last and not views.is_unfinished(thread.conversation) else ""
+        asked, started = latest(thread.conversation, UserMessage), latest(thread.recorded, RunStarted)
+        fell_back = latest(after_latest(thread.recorded, RunStarted), FellBack)
         return Outcome(
             status,
-            answer=last.reply.text if last and not views.is_unfinished(thread.conversation) else "",
+            answer=bare(answer) if asked and asked.schema else answer,
             usage=sum((event.usage for event in thread.recorded if isinstance(event, ModelReplied)), Usage()),
-            model=self.model.name if self.model and has_spoken else None,
+            model=fell_back.fallback if fell_back else started.model if started else None,
             thread=thread.id,
             staged=diffs_of(thread.ledger.staged, thread.blobs),
             applied=sorted(applied),
@@ -81,10 +88,13 @@ class Work:
             error=concluded.note if concluded and status == "failed" else None,
             checks=[event for event in thread.recorded if isinstance(event, CheckEnded)],
             commits=concluded.commits if concluded else [],
+            helper=[event for event in thread.recorded if isinstance(event, HelperRan)],
         )
 
-    def _model_name(self) -> str:
-        return next(e.model for e in reversed(self.thread.events) if isinstance(e, RunStarted | DebugStarted))
+    async def _last_model(self, agent: Agent) -> Model | None:
+        last = next(e for e in reversed(self.thread.events) if isinstance(e, RunStarted | DebugStarted))
+        previous = last if isinstance(last, RunStarted) else RunStarted(agent.name, last.model, "none", last.model)
+        return await model_for(self.project, Choices(), agent, previous)
 
 
 @contextlib.asynccontextmanager

@@ -2,67 +2,116 @@
 
 import asyncio
 import functools
+import math
 import random
 
 import msgspec
+from msgspec.structs import replace
 
 from pal.base.errors import PalError
-from pal.base.messages import Reply, Request, Usage
-from pal.base.settings import Settings
-from pal.base.signals import Notify, Retrying
+from pal.base.messages import Prompt, Reply, Request, Thinking, Usage
+from pal.base.signals import Countdown, Notify, Retrying, Signal
 from pal.base.text import estimate_tokens
+from pal.models.access import Access
 from pal.models.calls import with_ids
+from pal.models.choice import Choice
 from pal.models.http import Http
-from pal.models.providers import endpoint_for, split_model, suggesting_provider
+from pal.models.prices import cost_of, rates_of, window_of
+from pal.models.providers import split_model, suggesting_provider
 from pal.models.tags import TagFilter, split_thinking
-from pal.models.text_dialect import as_text, find_calls
+from pal.models.text_dialect import as_text
 from pal.models.whole_dialect import as_whole, rewrite_call
-from pal.models.wire import WIRES, Traits, TransientError
+from pal.models.wire import WIRES, Traits, TransientError, UnavailableError
+from pal.models.written_calls import find_calls
 
 MAX_WAIT_SECONDS = 60
+_IMAGE_TOKENS = 1500  # For an estimate.
 
 
 class Model:
-    def __init__(self, name: str, settings: Settings) -> None:
-        provider, self._served_as = split_model(name)
-        endpoint = endpoint_for(provider, settings)
-        self.name = f"{provider}:{self._served_as}"
-        self._settings = settings.models
-        self._suggesting = functools.partial(suggesting_provider, name, settings)
-        self._wire = WIRES[endpoint.provider.wire]
-        self._http = Http(endpoint, settings.models.timeout)
+    def __init__(self, choice: Choice, access: Access, thinking: Thinking | None = None, asked: str = "") -> None:
+        """`asked` is what the user named, if they did."""
+        provider, self._served_as = split_model(choice.name)
+        self.name, self.asked, self.fallback = f"{provider}:{self._served_as}", asked, choice.fallback
+        self.asked_thinking, self._access, self._settings = thinking, access, access.settings.models
+        self._suggesting = functools.partial(suggesting_provider, choice.name, access.settings)
+        with self._suggesting():
+            endpoint = access.endpoint(provider)
+        if extra := endpoint.provider.extra:
+            from pal.models.extras import require
+
+            require(extra)
+        self._wire, self._http = WIRES[endpoint.wire], Http(endpoint, self._settings.timeout)
+        self._stand_in: Model | None = None
 
     async def aclose(self) -> None:
         await self._http.aclose()
+        if self._stand_in:
+            await self._stand_in.aclose()
+
+    def stand_in(self) -> "Model":
+        """Opened only now, so that its key is not needed while the main model works."""
+        assert self.fallback, "only a model with a fallback gives way"
+        self._stand_in = self._stand_in or Model(Choice(self.fallback), self._access)
+        return self._stand_in
 
     async def traits(self, known: Traits | None = None) -> Traits:
         """What the server says of the model, unless that is already known or the settings overrule it."""
         with self._suggesting():
             found = known or await self._wire.describe(self._http, self._served_as)
         dialect = found.dialect if self._settings.dialect == "auto" else self._settings.dialect
-        return Traits(dialect, self._settings.window or found.window)
+        return replace(found, dialect=dialect, window=self._settings.window or found.window or window_of(self.name))
 
     async def complete(self, request: Request, notify: Notify) -> tuple[Reply, Usage]:
-        attempt, attempts = 1, self._settings.retries + 1
+        """An UnavailableError means that nothing was streamed, and that the fallback may answer."""
+        thinking = self.asked_thinking or self._settings.thinking
+        request = replace(request, thinking=thinking, max_output=request.max_output or self._settings.max_output)
+        attempt, attempts, streamed = 1, self._settings.retries + 1, list[Signal]()
         while True:
             try:
-                return await self._attempt(request, notify)
-            except TransientError as error:
+                with self._suggesting():
+                    return await self._attempt(request, notify, streamed)
+            except UnavailableError as error:
+                if self.fallback and not streamed:
+                    raise
+                if not isinstance(error, TransientError):
+                    raise PalError(str(error)) from error
                 wait = error.wait if error.wait is not None else min(2 ** (attempt - 1), 30) * random.uniform(0.5, 1)
                 if attempt == attempts or wait > MAX_WAIT_SECONDS:
                     when = f"In {wait:.0f} s" if error.wait else "Later"
                     raise PalError(f"{error} {when}, `pal ask --continue` tries again.") from error
                 attempt += 1
                 notify(Retrying(str(error), round(wait, 1), attempt, attempts))
-                await asyncio.sleep(wait)
+                await _count_down(wait, notify)
 
-    async def _attempt(self, request: Request, notify: Notify) -> tuple[Reply, Usage]:
+    async def once(self, request: Request, notify: Notify) -> tuple[Reply, Usage]:
+        """With no retry."""
+        return await self._attempt(request, notify, [])
+
+    async def _attempt(self, request: Request, notify: Notify, streamed: list[Signal]) -> tuple[Reply, Usage]:
         sent = {"text": as_text, "whole": as_whole}.get(request.dialect, lambda same: same)(request)
         stream = TagFilter(notify, expect_calls=request.dialect != "whole")
-        received, usage = await self._wire.complete(self._http, self._served_as, sent, stream)
+
+        def passing_on(signal: Signal) -> None:
+            streamed[:] = [signal]
+            stream(signal)
+
+        received, usage = await self._wire.complete(self._http, self._served_as, sent, passing_on)
         reply = _interpret(received, request)
         stream.finish(reply.text)
-        return reply, usage or Usage(_estimate(sent), output_tokens=_estimate(received), estimated=True)
+        return reply, self._priced(usage or _estimated(sent, received))
+
+    def _priced(self, usage: Usage) -> Usage:
+        """What the provider says that it charged counts first."""
+        rates = None if usage.cost is not None else rates_of(self.name, self._access.settings, usage.input_tokens)
+        return replace(usage, cost=cost_of(usage, rates)) if rates else usage
+
+
+async def _count_down(seconds: float, notify: Notify) -> None:
+    for left in range(math.ceil(seconds), 0, -1):
+        notify(Countdown(left))
+        await asyncio.sleep(min(1, seconds - left + 1))
+    notify(Countdown(0))
 
 
 def _interpret(received: Reply, request: Request) -> Reply:
@@ -74,7 +123,7 @@ def _interpret(received: Reply, request: Request) -> Reply:
     elif not calls:
         text, calls = find_calls(text, request)
     in_text = bool(calls) and not received.calls
-    return msgspec.structs.replace(
+    return replace(
         received,
         text=text,
         calls=with_ids(calls),
@@ -84,5 +133,10 @@ def _interpret(received: Reply, request: Request) -> Reply:
     )
 
 
-def _estimate(part: Request | Reply) -> int:
-    return estimate_tokens(msgspec.json.encode(part).decode())
+def _estimated(request: Request, reply: Reply) -> Usage:
+    images = sum(len(message.images) for message in request.messages if isinstance(message, Prompt))
+    texts = [Prompt(message.text) if isinstance(message, Prompt) else message for message in request.messages]
+    sent, received = (
+        estimate_tokens(msgspec.json.encode(part).decode()) for part in ((request.system, request.tools, texts), reply)
+    )
+    return Usage(sent + images * _IMAGE_TOKENS, output_tokens=received, estimated=True)

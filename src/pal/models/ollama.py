@@ -9,14 +9,12 @@ from msgspec import Struct
 
 from pal.base.messages import Dialect, Message, Prompt, Reply, Request, ToolCall, ToolOutput, Usage
 from pal.base.signals import Notify, TextDelta, ThinkingDelta
-from pal.models.calls import function_tools, json_object
+from pal.models.calls import function_tools, given, json_object
 from pal.models.http import Http
-from pal.models.wire import Traits
+from pal.models.wire import TINY_PARAMETERS, Traits
 
 # Ollama reserves memory for the whole window, so a model's full one is used only when models.window asks for it.
 DEFAULT_WINDOW = 16_384
-# Below this size, models write a function far more reliably than a tool call.
-TINY_PARAMETERS = 2.5e9
 
 
 class _Function(Struct):
@@ -55,7 +53,7 @@ class _Shown(Struct):
     model_info: dict[str, Any] | None = None
 
 
-class _Tag(Struct):
+class Tag(Struct):
     name: str
     size: int = 0
     remote_host: str | None = None
@@ -63,14 +61,26 @@ class _Tag(Struct):
 
 
 class _Tags(Struct):
-    models: list[_Tag]
+    models: list[Tag]
+
+
+async def tags(http: Http) -> list[Tag]:
+    return (await http.fetch("api/tags", _Tags)).models
 
 
 async def list_models(http: Http) -> list[str]:
-    """Coding models first, then by size. Cloud models are left out: nobody expects code to leave by default."""
-    tags = (await http.fetch("api/tags", _Tags)).models
-    chat = [tag for tag in tags if not tag.remote_host and not re.search("embed|bert", tag.name + tag.details.family)]
-    return [tag.name for tag in sorted(chat, key=lambda tag: (not re.search("code|devstral", tag.name), -tag.size))]
+    """Coding models first, thinking ones last, else by size. Cloud models are left out: code would leave."""
+    chat = [
+        tag
+        for tag in await tags(http)
+        if not tag.remote_host and not re.search("embed|bert", tag.name + tag.details.family)
+    ]
+    return [tag.name for tag in sorted(chat, key=_rank)]
+
+
+def _rank(tag: Tag) -> tuple[bool, bool, int]:
+    thinks = re.search(r"qwen3\.\d|gemma4|gpt-oss|-r1\b|qwq", tag.name) is not None
+    return thinks, not re.search("code|devstral", tag.name), -tag.size
 
 
 async def describe(http: Http, model: str) -> Traits:
@@ -81,7 +91,8 @@ async def describe(http: Http, model: str) -> Traits:
     if size and float(size[1]) * {"M": 1e6, "B": 1e9}[size[2]] < TINY_PARAMETERS:
         dialect = "whole"
     trained = facts.get(f"{facts.get('general.architecture')}.context_length")
-    return Traits(dialect, min(trained, DEFAULT_WINDOW) if isinstance(trained, int) and trained else DEFAULT_WINDOW)
+    window = min(trained, DEFAULT_WINDOW) if isinstance(trained, int) and trained else DEFAULT_WINDOW
+    return Traits(dialect, window, shown.capabilities is None or "vision" in shown.capabilities)
 
 
 async def complete(http: Http, model: str, request: Request, notify: Notify) -> tuple[Reply, Usage | None]:
@@ -92,7 +103,7 @@ async def complete(http: Http, model: str, request: Request, notify: Notify) -> 
         async for line in lines:
             chunk = http.parse(line or b"{}", _Chunk)
             if chunk.error:
-                raise http.stream_error(chunk.error)
+                raise http.failures.in_stream(chunk.error)
             message = chunk.message or _Message()
             if message.thinking:
                 thinking.append(message.thinking)
@@ -105,7 +116,7 @@ async def complete(http: Http, model: str, request: Request, notify: Notify) -> 
                 reply = Reply("".join(text), calls, "".join(thinking), cut_off=chunk.done_reason == "length")
                 counted = Usage(input_tokens=chunk.prompt_eval_count or 0, output_tokens=chunk.eval_count or 0)
                 return reply, counted if counted.input_tokens else None
-    raise http.broke_off()
+    raise http.failures.broke_off()
 
 
 def _call(call: _Call) -> ToolCall:
@@ -129,16 +140,20 @@ def _body(model: str, request: Request) -> dict[str, Any]:
         "stream": True,
         "truncate": False,
         "shift": False,
-        "options": {name: value for name, value in options.items() if value is not None},
-        **({"tools": function_tools(request.tools)} if request.tools else {}),
+        "options": given(**options),
+        **given(
+            think={"default": None, "off": False}.get(request.thinking, request.thinking),
+            format=request.schema,
+            tools=function_tools(request.tools) or None,
+        ),
         "messages": [{"role": "system", "content": request.system}, *map(_message, request.messages)],
     }
 
 
 def _message(message: Message) -> dict[str, Any]:
     match message:
-        case Prompt(text):
-            return {"role": "user", "content": text}
+        case Prompt(text, images):
+            return {"role": "user", "content": text, **given(images=[image.base64 for image in images] or None)}
         case ToolOutput(call, text):
             return {"role": "tool", "tool_name": call.name, "content": text}
         case Reply(text, calls, thinking):

@@ -5,7 +5,7 @@ import re
 from pal.base.signals import Notify, Signal, TextDelta, ThinkingDelta
 
 _THINK, _END_THINK = "<think>", "</think>"
-_CALL = "<tool_call>"
+_CALLS = ("<tool_call>", "<function=", "<tools>")
 
 
 class TagFilter:
@@ -58,8 +58,8 @@ class TagFilter:
             opening = text.lstrip()
             if not self._shown and (opening.startswith(("{", "```json")) or "```json".startswith(opening)):
                 return  # The whole reply may be one untagged call.
-            text, tag, rest = text.partition(_CALL)
-            text, rest = (text, tag + rest) if tag else _split_before(text, _CALL)
+            at = min(text.find(tag) if tag in text else len(_split_before(text, tag)[0]) for tag in _CALLS)
+            text, rest = text[:at], text[at:]
         self._held = rest
         if text:
             self._shown += len(text)
@@ -75,5 +75,7 @@ def _split_before(text: str, tag: str) -> tuple[str, str]:
 def split_thinking(text: str) -> tuple[str, str]:
     """A whole reply's thinking and its answer."""
     found = re.match(rf"\s*{_THINK}(.*?)(?:{_END_THINK}|\Z)", text, re.DOTALL)
+    # Some templates write the opening tag themselves.
+    found = found or re.match(rf"((?:(?!{_THINK}|```).)*?)\n{_END_THINK}\n", text, re.DOTALL)
     thinking, answer = (found[1].strip(), text[found.end() :]) if found else ("", text)
     return thinking, answer.lstrip("\n")

@@ -13,12 +13,21 @@ if TYPE_CHECKING:
     from pal.models.http import Http
 
 
+# Below this size, models write a function far more reliably than a tool call.
+TINY_PARAMETERS = 2.5e9
+
+
 class Traits(Struct, frozen=True):
     dialect: Dialect = "native"
     window: int | None = None
+    sees_images: bool = True  # Unless the server says otherwise.
 
 
-class TransientError(PalError):
+class UnavailableError(PalError):
+    """The provider is down, or will serve no more. Another might."""
+
+
+class TransientError(UnavailableError):
     """A failure that may pass. `wait` is the server's own advice, in seconds."""
 
     def __init__(self, message: str, wait: float | None = None) -> None:
@@ -28,6 +37,11 @@ class TransientError(PalError):
 
 class NoToolCallingError(PalError):
     """The server refused the request because it lists tools."""
+
+
+class FilteredError(PalError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"The provider's content filter stopped the reply ({reason}). Reword the message.")
 
 
 class Wire(Protocol):
@@ -40,4 +54,15 @@ class Wire(Protocol):
         """Stream one reply. A stream that breaks off raises; it never returns half a reply."""
 
 
-WIRES: Registry[Wire] = Registry("pal.wires", {"openai-chat": "pal.models.openai_chat", "ollama": "pal.models.ollama"})
+WIRES: Registry[Wire] = Registry(
+    "pal.wires",
+    {
+        "openai-chat": "pal.models.openai_chat",
+        "openai-responses": "pal.models.openai_responses",
+        "anthropic": "pal.models.anthropic",
+        "gemini": "pal.models.gemini",
+        "ollama": "pal.models.ollama",
+        "litellm": "pal.models.through_litellm",
+        "hf": "pal.models.hugging_face",
+    },
+)

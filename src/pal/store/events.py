@@ -1,14 +1,15 @@
 """What a thread is made of. These are stored as JSON and printed by `--json`: add fields only with defaults."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
-from pal.base.messages import Dialect, Reply, ToolSpec, Usage
+from pal.base.messages import Dialect, Reply, Thinking, ToolSpec, Usage
 from pal.base.settings import Autonomy
 
 RunStatus = Literal["done", "paused", "failed", "interrupted"]
+HelperJob = Literal["routing", "trimming", "verifying", "checking"]
 
 
 class Source(Struct, frozen=True, omit_defaults=True):
@@ -66,6 +67,12 @@ class LoadedItem(Struct, frozen=True):
     is_automatic: bool = False  # Plan named it, so it lasts only for this conversation.
 
 
+class StoredImage(Struct, frozen=True):
+    name: str
+    media_type: str
+    blob: str
+
+
 class Cleared(Struct, frozen=True, tag="cleared"):
     """A fresh conversation starts here. Staged edits stay."""
 
@@ -74,6 +81,8 @@ class RunStarted(Struct, frozen=True, tag="run_started"):
     agent: str
     model: str
     autonomy: Autonomy
+    asked: str = ""  # The model or capability that the user named, which stays with the conversation.
+    thinking: Thinking | None = None  # Likewise.
 
 
 class RunEnded(Struct, frozen=True, tag="run_ended"):
@@ -90,6 +99,7 @@ class Prefix(Struct, frozen=True, tag="prefix"):
     system: str
     tools: list[ToolSpec]
     rules: dict[str, str]  # The hash of each rule file in `system`, by folder.
+    sees_images: bool = True
 
 
 class UserMessage(Struct, frozen=True, tag="user_message"):
@@ -102,10 +112,12 @@ class UserMessage(Struct, frozen=True, tag="user_message"):
     documents: dict[str, str] = {}  # The blob of each attached document that was too large to send, by name.
     loaded: dict[str, str] = {}  # The blob of each loaded item as this message left it; empty for one that is gone.
     errand: Errand | None = None
+    images: list[StoredImage] = []
+    schema: dict[str, Any] | None = None  # For the answer.
 
 
 class Reminded(Struct, frozen=True, tag="reminded"):
-    """Build was told what is wrong with files that it wrote."""
+    """The model was told what is wrong with its files or its answer."""
 
     text: str
     about: list[str]
@@ -119,6 +131,30 @@ class ModelReplied(Struct, frozen=True, tag="model_replied"):
     model: str
     reply: Reply
     usage: Usage
+
+
+class FellBack(Struct, frozen=True, tag="fell_back"):
+    """For the rest of this run."""
+
+    model: str
+    fallback: str
+    reason: str
+
+
+class AnsweredAside(Struct, frozen=True, tag="answered_aside"):
+    """Without the main model, which sees it as a turn like any other."""
+
+    question: str
+    answer: str
+    by: str  # The helper; or nothing, for Pal itself.
+
+
+class HelperRan(Struct, frozen=True, tag="helper_ran"):
+    job: HelperJob
+    model: str
+    usage: Usage
+    seconds: float
+    outcome: str
 
 
 class ToolStarted(Struct, frozen=True, tag="tool_started"):
@@ -268,6 +304,9 @@ Event = (
     | Reminded
     | ModelCalled
     | ModelReplied
+    | FellBack
+    | AnsweredAside
+    | HelperRan
     | ToolStarted
     | ToolFinished
     | ApprovalRequested

@@ -1,6 +1,7 @@
 """What is asked of a thread. Anyone may post; the lease holder takes each item once, in order."""
 
 import uuid
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -16,12 +17,17 @@ class Attachment(Struct, frozen=True):
     start: int | None = None  # Its first line in the file, if it is only a part.
     is_document: bool = False
     is_converted: bool = False  # Its text is Markdown that was made from it.
+    media_type: str = ""  # An image has this and bytes, and no text.
+    image: bytes = b""
 
 
 class Say(Struct, frozen=True, tag="say"):
     text: str
     attachments: list[Attachment] = []
     errand: Errand | None = None
+    schema: dict[str, Any] | None = None
+    was_piped: bool = False
+    trimmed: str | None = None  # What is sent in place of the text.
 
 
 class Answer(Struct, frozen=True, tag="answer"):

@@ -1,5 +1,6 @@
 """Commands about Pal itself."""
 
+import json
 import re
 
 import click
@@ -25,15 +26,20 @@ def config(as_json: bool) -> None:
     if loaded.warning:
         tell(loaded.warning)
     rows = [
-        (key, re.sub(r"//[^/]*@", "//***@", value) if isinstance(value, str) else value, source)
-        for key, value, source in loaded.rows()
+        (key, _hidden(key, value) if isinstance(value, str) else value, source) for key, value, source in loaded.rows()
     ]
     if as_json:
         echo_json({key: {"value": value, "source": source} for key, value, source in rows})
         return
     for key, value, source in rows:
         shown = ", ".join(value) if isinstance(value, tuple) else str(value).lower() if type(value) is bool else value
+        shown = json.dumps(shown) if isinstance(shown, dict) else shown
         echo(f"{key:<28} {'unset' if shown in (None, '') else shown:<32} ({source})")
+
+
+def _hidden(key: str, value: str) -> str:
+    """A key's command may be just `echo KEY`."""
+    return "(a command)" if key.startswith("keys.") else re.sub(r"//[^/]*@", "//***@", value)
 
 
 @click.command()

@@ -1,0 +1,190 @@
+"""The questions that get a model ready: `pal setup`, a first run, a missing download and a missing key."""
+
+import asyncio
+import contextlib
+import getpass
+import subprocess
+import sys
+from collections.abc import Coroutine, Iterator
+from typing import Any, TypeVar
+
+import click
+
+from pal.base.errors import PalError, UsageError
+from pal.base.text import printable
+from pal.cli.options import at_terminal, tell
+from pal.cli.session import opened
+from pal.engine import preferences, setup
+from pal.engine.project import Project
+from pal.engine.setup import NotReadyError, Offer, Survey
+from pal.models.access import MissingKeyError, give_key
+from pal.models.local.catalogue import CATALOGUE
+from pal.models.local.ollama_server import install_command, program
+from pal.models.providers import PROVIDERS, split_model
+
+T = TypeVar("T")
+_MOST_OFFERED = 6
+
+
+class Wizard:
+    def __init__(
+        self, project: Project, loop: asyncio.Runner, *, downloads: bool = False, installs: bool = False
+    ) -> None:
+        """`downloads` and `installs` are what the user has agreed to already."""
+        self.project, self._loop, self._downloads, self._installs = project, loop, downloads, installs
+
+    def run(self, action: Coroutine[Any, Any, T]) -> T:
+        return self._loop.run(action)
+
+    def put_right(self, error: NotReadyError | MissingKeyError) -> None:
+        if isinstance(error, MissingKeyError):
+            tell(str(error))
+            if not (
+                key := getpass.getpass("Or paste it, for this command only (Enter gives up): ", sys.stderr).strip()
+            ):
+                raise UsageError("No key was given.")
+            give_key(error.provider, key)
+            return
+        if error.models:
+            self.provide(error.models)
+        else:
+            tell("No model is set up yet.")
+            self.set_up(self.run(setup.survey(self.project)), None)
+
+    def set_up(self, survey: Survey, named: str | None) -> None:
+        setup.note_offered()
+        tell(_machine(survey))
+        main = named or (_picked(survey) if self._downloads else _from_menu(survey))
+        if main is None:
+            tell("Nothing was chosen. `pal setup` asks again.")
+            return
+        if not self.provide(self.run(setup.lacking(self.project, [main]))):
+            raise UsageError(f"{main} is not ready, so it was not chosen. Pass --yes, and --install-ollama if need be.")
+        tell(f"The main model is {self.run(preferences.use(self.project, main, 'main'))}.")
+        provider = split_model(main)[0]
+        if PROVIDERS[provider].default_model and not self.project.access.key_source(provider):
+            tell(f"It needs a key: set {PROVIDERS[provider].key_variables[0]}, or keys.{provider} in your config.")
+        if survey.helper and not self.project.settings.helper.model:
+            self._add_helper(survey.helper)
+
+    def provide(self, names: list[str]) -> bool:
+        """Whether Ollama now runs, and has them all."""
+        if not names:
+            return True
+        state, _ = self.run(setup.ollama_state(self.project))
+        if state == "not installed" and not self._install():
+            return False
+        if self.run(setup.ollama_state(self.project))[0] != "running":  # Its installer may have started it.
+            tell("Starting Ollama.")
+            self.run(setup.start_ollama(self.project))
+        return all(map(self._download, self.run(setup.lacking(self.project, [f"ollama:{name}" for name in names]))))
+
+    def _add_helper(self, name: str) -> None:
+        lacking = self.run(setup.lacking(self.project, [name]))
+        if lacking and not self._downloads and not _agrees(f"Add the local helper {name}{_size(name)}?", usually=False):
+            return
+        self._downloads = True
+        if self.provide(lacking):
+            helper = self.run(preferences.use(self.project, name, "helper"))
+            tell(f"The helper is {helper}. `pal helper` shows its jobs, and turns them on.")
+
+    def _install(self) -> bool:
+        command = install_command()
+        if not (self._installs or _agrees(f"Ollama is not installed. Install it with `{command}`?", usually=False)):
+            tell(f"Ollama is not installed. `{command}` installs it.")
+            return False
+        subprocess.run(
+            command, shell=True, stdout=sys.stderr, check=False
+        )  # At the terminal: it may ask for a password.
+        if program() is None:
+            raise PalError(
+                "Ollama is still not installed. Get it from https://ollama.com/download, and run `pal setup`."
+            )
+        return True
+
+    def _download(self, name: str) -> bool:
+        if not (self._downloads or _agrees(f"{name} is not installed. Download it{_size(name)}?", usually=True)):
+            return False
+        tell(f"Downloading {name}{_size(name)}.")
+        self.run(setup.download(self.project, name))
+        return True
+
+
+@contextlib.contextmanager
+def wizard(*, downloads: bool = False, installs: bool = False) -> Iterator[Wizard]:
+    with asyncio.Runner() as loop, opened() as project:
+        yield Wizard(project, loop, downloads=downloads, installs=installs)
+
+
+def describe(survey: Survey, *, whole_catalogue: bool) -> str:
+    picks = [f"Main model: {survey.main}", f"Helper: {survey.helper}"]
+    lines = [_machine(survey), *(picks if survey.main else ["Main model: an API model", "Helper: none"]), ""]
+    if whole_catalogue:
+        return "\n".join([*lines, *(f"{f'needs {o.needs_gb} GB':>11}  {_row(o, survey)}" for o in survey.catalogue)])
+    apis = [f"{api.model:<40} {api.key_variable}{' is set' * api.has_key}" for api in survey.apis]
+    return "\n".join([*lines, *(_row(offer, survey) for offer in _short_list(survey)), *([] if survey.main else apis)])
+
+
+def _machine(survey: Survey) -> str:
+    hardware = survey.hardware
+    found = f"Machine: {hardware.name}{f' with {hardware.memory_gb:g} GB' * bool(hardware.memory_gb)}."
+    return found if survey.main else f"{found} A local model would be slow, so an API model is the better choice."
+
+
+def _short_list(survey: Survey) -> list[Offer]:
+    """The best few, one that thinks, and all that are installed."""
+    thinking = [offer for offer in survey.offers if offer.kind == "thinking"][:1]
+    best = [offer for offer in survey.offers if offer.kind != "thinking"][:_MOST_OFFERED]
+    return [offer for offer in survey.offers if offer in (*best, *thinking) or offer.installed]
+
+
+def _row(offer: Offer, survey: Survey) -> str:
+    marks = {
+        "recommended": offer.name == survey.main,
+        "installed": offer.installed,
+        "too large": not offer.fits and survey.main is not None,
+    }
+    size = f"{offer.download_gb:g} GB" if offer.download_gb else ""
+    noted = ", ".join(mark for mark, holds in marks.items() if holds)
+    return f"{offer.name:<24} {size:>6}  {offer.kind:<8}  {noted}".rstrip()
+
+
+def _picked(survey: Survey) -> str:
+    if model := survey.main or next((api.model for api in survey.apis if api.has_key), None):
+        return model
+    raise UsageError("There is no GPU and no provider's key. Set a key, such as OPENAI_API_KEY, or pass --model NAME.")
+
+
+def _from_menu(survey: Survey) -> str | None:
+    local = [(f"ollama:{offer.name}", _row(offer, survey)) for offer in _short_list(survey)]
+    apis = sorted(survey.apis, key=lambda api: not api.has_key)
+    hosted = [
+        (api.model, f"{api.model:<40} {'key found' if api.has_key else f'needs {api.key_variable}'}") for api in apis
+    ]
+    options = local + hosted if survey.main else hosted + local
+    tell("\n".join(f"{number:>3}. {row}" for number, (_, row) in enumerate(options, 1)))
+    while (typed := _typed("Choose a number, type any Ollama name or PROVIDER:NAME, or q to skip [1]:")) not in (
+        None,
+        "q",
+    ):
+        if typed and not typed.isdecimal():
+            return typed
+        if len(typed or "") < 4 and 1 <= int(typed or 1) <= len(options):
+            return options[int(typed or 1) - 1][0]
+    return None
+
+
+def _size(name: str) -> str:
+    return next((f" ({entry.download_gb:g} GB)" for entry in CATALOGUE if entry.name == name), "")
+
+
+def _agrees(question: str, *, usually: bool) -> bool:
+    typed = _typed(f"{question} [{'Y/n' if usually else 'y/N'}]") if at_terminal() else None
+    return typed is not None and (typed.lower() in ("y", "yes") if typed else usually)
+
+
+def _typed(question: str) -> str | None:
+    """None at the end of the input."""
+    click.echo(printable(f"{question} "), nl=False, err=True)
+    line = sys.stdin.readline()
+    return line.strip() if line else None

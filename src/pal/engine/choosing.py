@@ -1,0 +1,54 @@
+"""Which model an agent gets for a turn."""
+
+from msgspec import Struct
+
+from pal.base.errors import UsageError
+from pal.base.messages import Thinking
+from pal.base.settings import Autonomy, Mode
+from pal.engine.agent import Agent
+from pal.engine.project import Project
+from pal.models.choice import choose, how_to_connect, named_model
+from pal.models.model import Model
+from pal.store.events import RunStarted
+
+
+class Choices(Struct, frozen=True):
+    """What is left out is taken from the conversation that goes on, or else from the settings."""
+
+    provider: str | None = None
+    model: str | None = None
+    autonomy: Autonomy | None = None
+    mode: Mode | None = None
+    thinking: Thinking | None = None
+
+
+async def model_for(
+    project: Project, choices: Choices, agent: Agent, previous: RunStarted | None, *, has_images: bool = False
+) -> Model | None:
+    """One that the user named stays with the conversation, until it turns to an agent with a model of its own."""
+    settings, access = project.settings, project.access
+    own = settings.agent_models.get(agent.name) or agent.model
+    asked = await named_model(choices.provider, choices.model, choices.mode, access)
+    if asked is None and previous and (previous.agent == agent.name or not own):
+        asked = previous.asked
+    if asked == "default":
+        asked, previous = None, None
+    seeing = next(
+        (name for name in ("vision-large", "vision-small") if has_images and name in settings.capabilities), None
+    )
+    mode = choices.mode or (None if asked and ":" in asked else settings.models.mode)
+    choice = await choose(asked or seeing or own, mode, access, previous.model if previous else None)
+    if project.may_set_up:
+        from pal.engine.setup import check_ready
+
+        await check_ready(project, choice.name if choice else None)
+    if choice is None:
+        return None
+    thinking = choices.thinking or (previous.thinking if previous else None)
+    return Model(choice, access, thinking, choice.name if choices.mode else asked or "")
+
+
+def required(model: Model | None, user: str, project: Project) -> Model:
+    if model is None:
+        raise UsageError(f"{user} needs a model: {how_to_connect(project.settings)}")
+    return model

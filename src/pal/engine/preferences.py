@@ -1,0 +1,102 @@
+"""Actions on which model does what. They are remembered for all folders."""
+
+from msgspec import Struct
+
+from pal.base.config import load_config
+from pal.base.errors import UsageError, did_you_mean
+from pal.base.folders import save_everywhere
+from pal.base.settings import CAPABILITIES, Mode
+from pal.base.signals import Notice
+from pal.base.text import printable, shorten
+from pal.engine.agent import agent_names, load_agent
+from pal.engine.project import Project
+from pal.models.choice import choose, named_model
+from pal.models.providers import full_name, looks_like_ollama_tag, runs_here
+
+HELPER_JOBS = ("routing", "trimming", "checking")
+
+
+class Current(Struct, frozen=True):
+    main: str | None
+    fallback: str | None
+    mode: Mode | None
+    agents: dict[str, str | None]  # What each would get now.
+    capabilities: dict[str, str]
+    fallbacks: dict[str, str]
+    helper: str | None
+    helper_jobs: list[str]
+
+
+async def current(project: Project) -> Current:
+    settings, access = project.settings, project.access
+    main = await choose(None, settings.models.mode, access)
+    agents = {}
+    for name in agent_names():
+        own = settings.agent_models.get(name) or load_agent(name).model
+        choice = await choose(own, settings.models.mode, access, main.name if main else None) if own else main
+        agents[name] = full_name(choice.name) if choice else None
+    jobs = [job for job in HELPER_JOBS if getattr(settings.helper, job)]
+    return Current(
+        full_name(main.name) if main else None,
+        settings.models.fallback,
+        settings.models.mode,
+        agents,
+        settings.capabilities,
+        settings.fallbacks,
+        settings.helper.model,
+        jobs,
+    )
+
+
+async def use(
+    project: Project, name: str, role: str, *, as_fallback: bool = False, mode: Mode | None = None
+) -> str | None:
+    """`role` is main, helper, an agent or a capability. The name `default` forgets the choice."""
+    key = _setting(role, as_fallback)
+    model = await named_model(None, name, mode, project.access)
+    if model is None or model == "default":
+        remember(project, {key: None})
+        return None
+    if len(model) > 200 or printable(model) != model or any(map(str.isspace, model)):
+        raise UsageError(f"{shorten(repr(model), 80)} is no model's name. `pal models` lists them.")
+    if model in CAPABILITIES and (role == "helper" or role in CAPABILITIES):
+        raise UsageError(f"{model} is a capability, and {role} needs a model's name.")
+    model = model if model in CAPABILITIES else full_name(model)
+    if role == "helper" and not runs_here(model):
+        raise UsageError(f"The helper must be a local model, and {model} is not.")
+    if looks_like_ollama_tag(model):
+        project.emit(Notice(f"That is a hosted model's name. For Ollama's {model}, write ollama:{model}."))
+    remember(project, {key: model})
+    return model
+
+
+def switch_helper(project: Project, job: str, is_on: bool) -> None:
+    if is_on and not project.settings.helper.model:
+        raise UsageError(
+            "There is no helper yet. Name one with `pal models use NAME --for helper`, or run `pal setup`."
+        )
+    remember(project, {f"helper.{job}": is_on})
+
+
+def remember(project: Project, changes: dict[str, object]) -> None:
+    save_everywhere(changes)
+    config = load_config(project.folder)
+    project.reconfigure(config.settings)
+    for key, value, source in config.rows():
+        if changes.get(key) not in (None, value):
+            project.emit(Notice(f"Saved, but {key} is {value} for as long as {source} says so."))
+
+
+def _setting(role: str, as_fallback: bool) -> str:
+    if role == "main":
+        return "models.fallback" if as_fallback else "models.main"
+    if role in CAPABILITIES:
+        return f"{'fallbacks' if as_fallback else 'capabilities'}.{role}"
+    if role not in (roles := ["main", "helper", *agent_names(), *CAPABILITIES]):
+        hint = did_you_mean(role, roles) or f" Use one of {', '.join(roles)}."
+        raise UsageError(f"{shorten(role, 40)} is no agent or capability.{hint}")
+    if as_fallback:
+        raise UsageError(
+            "A fallback is for the main model or a capability. Bind the agent to a capability that has one."
+        )
+    return "helper.model" if role == "helper" else f"agent_models.{role}"

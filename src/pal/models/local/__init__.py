@@ -1,0 +1,1 @@
+"""Models on this machine: what it can run, and getting Ollama to run them."""
