@@ -96,7 +96,7 @@ class TestRouting:
         pal("helper", "routing", "on")
 
     def test_it_answers_an_easy_message_is_counted_and_the_main_model_sees_that(self, pal, model, helper):
-        helper.will('{"easy": true, "answer": "Lima."}')
+        helper.will('{"kind": "fact", "answer": "Lima."}')
 
         result = pal("ask", "--json", "What is the capital of Peru?").events[-1]
         pal("ask", "--continue", "and how high is it?")
@@ -109,8 +109,8 @@ class TestRouting:
     @pytest.mark.parametrize(
         "reply",
         [
-            '{"easy": false, "answer": "Maybe."}',
-            '{"easy": true, "answer": " "}',
+            '{"kind": "task", "answer": "Maybe."}',
+            '{"kind": "fact", "answer": " "}',
             "Lima!",
             refusal(500, "No room"),
             None,

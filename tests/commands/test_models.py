@@ -237,7 +237,9 @@ class TestBrowsing:
         assert "may be outdated" in result.err
         assert "openrouter:anthropic/claude-sonnet-5.5" in result.out
 
-    @pytest.mark.parametrize(("provider", "model"), [("anthropic", "claude-haiku-4-5"), ("gemini", "gemini-flash-latest")])
+    @pytest.mark.parametrize(
+        ("provider", "model"), [("anthropic", "claude-haiku-4-5"), ("gemini", "gemini-flash-latest")]
+    )
     def test_a_provider_with_a_key_is_asked_what_it_has(self, pal, hosted, provider, model):
         hosted.models = [model]
 

@@ -201,6 +201,16 @@ class TestOllama:
         assert second.messages[-2]["tool_calls"] == [{"function": {"name": "edit", "arguments": json.loads(FIX[1])}}]
         assert second.messages[-1] == {"role": "tool", "tool_name": "edit", "content": "Staged stats.py."}
 
+    def test_a_prompt_of_8k_tokens_goes_whole_and_the_window_stays_the_same(self, pal, ollama):
+        texts = ["".join(f"{name} line {number}\n" for number in range(1300)) for name in "abc"]
+        files = [f"--file={pal.write(f'{number}.log', text)}" for number, text in enumerate(texts)]
+
+        pal("ask", *files, "hi")
+        pal("ask", "--continue", "more")
+
+        assert all(text in ollama.requests[0].last for text in texts)
+        assert [request.body["options"]["num_ctx"] for request in ollama.requests] == [16384] * 2
+
     def test_the_window_can_be_set(self, pal, ollama):
         pal("ask", "hi", PAL__MODELS__WINDOW="32768")
 

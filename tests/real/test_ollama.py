@@ -76,13 +76,13 @@ def test_setup_starts_it_and_finds_what_it_has(pal):
 
 
 @needs(SMALL)
-def test_a_prompt_of_8k_tokens_arrives_whole(real):
-    real.write("long.txt", "".join(f"{number % 10} " for number in range(3700)))
+def test_a_prompt_over_its_default_window_arrives_whole(real):
+    real.write("long.txt", "".join(f"{number % 10} " for number in range(1900)))
     limits = {"PAL__MODELS__MAX_OUTPUT": "1", "PAL__MODELS__DIALECT": "text"}
 
     result = real("ask", "--json", "--model", SMALL, "Sum @long.txt", **limits).events[-1]
 
-    assert 7400 < result["usage"]["input_tokens"] < 8192
+    assert result["usage"]["input_tokens"] > 4096
 
 
 @needs(SMALL)

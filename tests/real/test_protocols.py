@@ -75,6 +75,8 @@ def test_a_history_of_tool_calls_is_accepted(real, server, provider):
 @pytest.mark.parametrize("provider", ["custom", "openai", "local"])
 def test_an_answer_keeps_to_a_schema(real, real_server, provider):
     provider = provider.replace("local", "ollama" if real_server[0] == "ollama" else "llamacpp")
+    if (real_server[0], provider) == ("llama-server", "openai"):
+        pytest.skip("llama-server enforces no schema on its Responses route")
     real.write("schema.json", json.dumps(SCHEMA))
 
     result = real("ask", "--model", f"{provider}:{SMALL}", "--schema", "schema.json", "What colour is the sky?")

@@ -17,7 +17,7 @@ def page(name):
 
 
 def test_settings_and_their_defaults():
-    table = re.findall(r"^\| (.*?) \| `?(\w+)`? \|", page("configuration"), re.MULTILINE)
+    table = re.findall(r"^\| (.*?) \| `?([\w-]+)`? \|", page("configuration"), re.MULTILINE)
     listed = {key: default for keys, default in table for key in re.findall(r"`(\w+\.[a-z_]+)`", keys)}
     rows = [(key, value) for key, value, _ in load_config().rows() if not key.startswith("endpoints.")]
 

@@ -72,3 +72,14 @@ def test_a_file_with_no_definitions_is_not_replaced_by_a_scrap():
     assert merge_block("a.yaml", text, text.replace(": 3", ": 4"), "") == text.replace(": 3", ": 4")
     with pytest.raises(PalError, match="fragment"):
         merge_block("a.yaml", text, "key_3: 4", "")
+
+
+def test_an_example_beside_the_wanted_function_is_dropped_and_its_helper_is_kept():
+    text, request = "def clamp(x):\n    return x\n", "add slug(text)"
+    wanted = "def _plain(text):\n    return text\n\n\ndef slug(text):\n    return _plain(text)\n"
+
+    assert (
+        merge_block("a.py", text, f"{wanted}\n\n@slug('a')\ndef greet():\n    pass\n", request) == f"{text}\n\n{wanted}"
+    )
+    with pytest.raises(PalError):
+        merge_block("a.py", text, f"{text}\n\nclass Tools:\n    def slug(self, text):\n        return text\n", request)

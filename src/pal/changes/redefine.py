@@ -27,7 +27,7 @@ def merge_block(path: str, text: str, block: str, request: str) -> str:
     if _is_whole_file(text, old, block, new):
         merged = block.rstrip("\n") + (text[len(text.rstrip("\n")) :] if text else "\n")
     elif new:
-        merged = _merge_definitions(text, old, block, new)
+        merged = _merge_definitions(text, old, block, _without_examples(old, block, new, request))
     else:
         raise PalError("That is only a fragment.")
     if _filled_lines(merged) == _filled_lines(text):
@@ -59,6 +59,23 @@ def _is_whole_file(text: str, old: list[Definition], block: str, new: list[Defin
         and len(before) == len(after)
         and sum(line not in after for line in before) == 1
     )
+
+
+def _without_examples(old: list[Definition], block: str, new: list[Definition], request: str) -> list[Definition]:
+    """Where the request names what to add, a further new definition counts only if a kept one uses it."""
+    known, wanted = {d.name for d in old}, _wanted(request)
+    if not wanted - {d.short_name for d in old}:
+        return new
+    lines, outer = split_lines(block), [d for d in new if "." not in d.name]
+    kept = [d for d in outer if d.name in known or d.name in {*wanted, *re.findall(r"\w+", request)}]
+    for definition in kept:
+        words = re.findall(r"\w+", "".join(lines[definition.start - 1 : definition.end]))
+        kept += [d for d in outer if d not in kept and d.name in words]
+    return [d for d in new if d.name.partition(".")[0] in {*known, *(each.name for each in kept)}] if kept else new
+
+
+def _wanted(request: str) -> set[str]:
+    return {name for name in map("".join, _WANTED.findall(request)) if not hasattr(builtins, name)}
 
 
 def _merge_definitions(text: str, old: list[Definition], block: str, new: list[Definition]) -> str:
@@ -132,8 +149,8 @@ def _check(path: str, before: str, after: str, request: str) -> None:
         raise PalError(f"{doubled[0]} is defined more than once.")
     if path.endswith(".py") and (faults := _python_faults(after) - _python_faults(before)):
         raise PalError(min(faults))
-    for name in map("".join, _WANTED.findall(request)):
-        if not hasattr(builtins, name) and not re.search(rf"\b{name}\b", f"{before} {after}"):
+    for name in sorted(_wanted(request)):
+        if not re.search(rf"\b{name}\b", f"{before} {after}"):
             raise PalError(f"That code lacks {name}.")
 
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -26,7 +26,7 @@ _MOST_CHECKED_CHARACTERS = 4000
 
 
 class _Routed(Struct):
-    easy: bool
+    kind: Literal["greeting", "fact", "project", "task"]  # Asked just whether it is easy, a small model says yes.
     answer: str
 
 
@@ -54,7 +54,7 @@ class Helper:
             return None
 
         def outcome(reply: _Routed) -> str:
-            return "answered" if reply.easy and reply.answer.strip() else "passed on"
+            return "answered" if reply.kind in ("greeting", "fact") and reply.answer.strip() else "passed on"
 
         reply = await self._ask("routing", prompt("helper_route"), f"Message: {message}", 100, _Routed, outcome)
         return reply.answer.strip() if reply and outcome(reply) == "answered" else None

@@ -1,10 +1,12 @@
 """A Hugging Face model, run inside Pal by transformers. The name is a repository on the hub, or a folder."""
 
 import asyncio
+import atexit
 import importlib
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -42,8 +44,6 @@ async def complete(http: Http, model: str, request: Request, notify: Notify) -> 
 
 async def _apart(work: Callable[[], T]) -> T:
     """In a daemon thread, so that Ctrl+C need not wait for a download."""
-    from concurrent.futures import Future
-
     result: Future[T] = Future()
 
     def run() -> None:
@@ -53,8 +53,20 @@ async def _apart(work: Callable[[], T]) -> T:
             except Exception as error:
                 result.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)
+    worker = threading.Thread(target=run, daemon=True)
+    worker.start()
+    try:
+        return await asyncio.wrap_future(result)
+    except asyncio.CancelledError:
+        atexit.register(_leave, worker)
+        raise
+
+
+def _leave(worker: threading.Thread) -> None:
+    """PyTorch aborts the process if Python shuts down under one of its threads."""
+    worker.join(2)
+    if worker.is_alive():
+        os._exit(130)
 
 
 def _transformers() -> Any:

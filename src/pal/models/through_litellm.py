@@ -50,8 +50,9 @@ async def complete(http: Http, model: str, request: Request, notify: Notify) -> 
 
 @cache
 def _library() -> Any:
-    # Left alone it loads the project's .env into the environment, and downloads a table of prices.
-    os.environ |= {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "CRITICAL"}
+    # Left alone it loads the project's .env into the environment, and downloads its tables anew.
+    os.environ |= {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "CRITICAL"}
+    os.environ |= {f"LITELLM_LOCAL_{table}": "True" for table in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS")}
     litellm: Any = importlib.import_module("litellm")
     litellm.telemetry, litellm.suppress_debug_info = False, True
     return litellm
