@@ -121,6 +121,8 @@ def test_json_lines_end_with_the_result_and_usage(pal, model):
     result = events[-1]
     assert (result["type"], result["status"], result["answer"]) == ("result", "done", "Two functions.")
     assert result["usage"] == {
+        "uncached_tokens": 72,
+        "cost": None,
         "input_tokens": 200,
         "cache_read_tokens": 128,
         "cache_write_tokens": 0,
@@ -195,7 +197,7 @@ def test_a_long_attachment_is_cut_and_the_rest_can_be_read(pal, model):
         (["ask", "--biuld", "x"], "--build"),
         (["ask", "see @stat.py"], "Did you mean stats.py?"),
         (["ask", "--file", "docs", "x"], "docs is a folder"),
-        (["ask", "--file", "logo.png", "x"], "binary"),
+        (["ask", "--file", "logo.bin", "x"], "binary"),
         (["ask", "--file", "big.txt", "x"], "limit of 10 MB"),
         (["ask", "see @.env"], "secrets"),
         (["ask", "--provider", "opnai", "--model", "m", "x"], "Did you mean openai?"),
@@ -210,7 +212,7 @@ def test_a_long_attachment_is_cut_and_the_rest_can_be_read(pal, model):
 )
 def test_wrong_usage_gets_one_line_and_exit_2(pal, model, args, expected):
     pal.write("docs/a.md", "x")
-    pal.write("logo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
+    pal.write("logo.bin", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
     pal.write(".env", "TOKEN=dummy")
     if "big.txt" in args:
         pal.write("big.txt", b"x" * 11_000_000)

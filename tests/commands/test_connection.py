@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 import trustme
 
-from support.model_server import Handler, ModelServer, Turn, call, openai_chunks
+from support.model_server import Handler, ModelServer, Turn, call
+from support.streams import openai_chat
 
 
 class Chunked(Handler):
@@ -38,7 +39,7 @@ class Proxy(BaseHTTPRequestHandler):
         json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.send_response(200)
         self.end_headers()
-        self.wfile.write("".join(openai_chunks(Turn("proxied"), 1)).encode())
+        self.wfile.write("".join(openai_chat(Turn("proxied"), 1)).encode())
 
     def do_CONNECT(self):
         self.server.requests.append((self.path, self.headers["Proxy-Authorization"]))

@@ -27,7 +27,7 @@ def test_requests_fit_the_sdks_types(pal, hosted, provider):
     hosted.shown["capabilities"] += ["vision"]
     Image.new("RGB", (8, 8)).save(pal.folder / "shot.png")
     pal.write("schema.json", json.dumps(SCHEMA))
-    hosted.will(TURN, "Seen.", TURN, '{"n": 1}')
+    hosted.will(TURN, "Seen.", TURN, "One.", '{"n": 1}')
     pal("ask", "--model", "together:another", "hi")
 
     options = ["--model", f"{provider}:mock", "--thinking", "high", "--schema", "schema.json"]

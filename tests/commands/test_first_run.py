@@ -135,6 +135,29 @@ def test_the_first_run_sets_up_and_then_answers(pal, gpu):
     assert gpu.requests[0].last.endswith("hello")
 
 
+def test_an_installed_model_is_not_just_taken_and_a_no_leads_back_to_the_menu(pal, gpu):
+    gpu.models = ["llama3.3:70b", "qwen2.5:7b"]
+
+    with pal.at_terminal("ask", "hello") as answer:
+        answer("[1]", "99")
+        answer("Give a number from 1", "llama3.3:70b")
+        answer("too large for this machine", "n")
+        answer("[1]", "")
+        answer("Download it", "n")
+        answer("[1]", "qwen2.5:7b")
+        answer("Add the local helper", "")
+        answer("tokens in")
+
+    assert (gpu.pulled, gpu.requests[0].body["model"]) == ([], "qwen2.5:7b")
+
+
+def test_a_helper_that_cannot_start_does_not_hold_the_main_model_up(pal, model, program):
+    program("ollama", "exit 1")
+
+    with pal.at_terminal("ask", "hi", PAL__HELPER__MODEL="small", PAL__HELPER__ROUTING="on") as answer:
+        assert "Ollama did not start" in answer("custom:mock: 100 tokens in")
+
+
 def test_turning_the_first_run_down_is_remembered(pal):
     with pal.at_terminal("ask", "mean") as answer:
         answer("[1]", "q")

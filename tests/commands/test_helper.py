@@ -24,7 +24,8 @@ LEAN = "set the timeout to 30 seconds and not touch api.py"
         ("15% of 80", "12"),
         ("what is 10/4", "2.5"),
         ("the square root of 144", "12"),
-        ("sqrt(2)", "about 1.4142135623731"),
+        ("sqrt(2)", "about 1.414213562"),
+        ("(1 + 0.05/365)^365", "about 1.051267496"),
         ("17 mod 5 + 1e3", "1002"),
         ("1 / (2 - 2)", "That divides by zero."),
         *(
@@ -41,6 +42,7 @@ def test_arithmetic(message, expected):
     "message",
     [
         *("42", "3.11", "2024-01-05", "what is 2024-01-05", "1-3", "24/7", "+1 555 0100", "1920x1080", "0x10 + 1"),
+        *("200 + 10% + 5", "100 / 10% of 50", "what is 9/11?", "what is 1-3", "1 / (sqrt(2)^2 - 2)", "0.1^5000"),
         *("5!", "3 + 5!", "1,5 + 2", "1,234 + 1", "-7 % 3", "2 + 2 in JavaScript", "__import__('os').getpid() + 1"),
         *(
             "(" * 90 + "1" + ")" * 89,
@@ -131,6 +133,7 @@ class TestRouting:
             ["What about the other one?"],
             ["What does spread return?"],
             ["--file", "stats.py", "Is Lima large?"],
+            ["--continue", "Can you give an example?"],
             ["--build", "Is Lima large?"],
             ["--model", "custom:named", "Is Lima large?"],
         ):
@@ -145,12 +148,12 @@ class TestTrimming:
         pal("helper", "trimming", "on")
 
     def test_filler_goes_by_the_users_rules_and_pasted_text_stays(self, pal, model, helper):
-        pal.write(pal("helper", "rules").out.strip(), "Drop all greetings.\r\n")
+        pal.write(pal("helper", "rules").out.strip(), 'Drop "dear machine".\r\n')
         helper.will(json.dumps({"trimmed": LEAN}), '{"same": true}')
 
-        pal("ask", f"{WORDY}\nHi there, please keep me.")
+        pal("ask", f"Dear machine: {WORDY}\nHi there, please keep me.")
 
-        assert helper.requests[0].system == "Drop all greetings."
+        assert helper.requests[0].system == 'Drop "dear machine".'
         assert model.requests[0].last.endswith(f"</mode>\n{LEAN}\nHi there, please keep me.")
         assert WORDY in pal("plans", "convo").out
 
@@ -180,6 +183,12 @@ class TestTrimming:
         ("see https://example.invalid/a first", "see first", "a URL"),
         ("edit src/a.py and b.py", "edit src/a.py", "a path"),
         ("pass --force too", "pass too", "code"),
+        ("delete ./build", "delete /build", "a path"),
+        ("wait .5 seconds", "wait 5 seconds", "it changes"),
+        ("use 30 MB", "use 30 mb", "adds or reorders"),
+        ("wait at least thirty minutes", "wait thirty minutes", 'drops "at"'),
+        ("delete all but the logs", "delete all the logs", 'drops "but"'),
+        ("delete the logs if the tests pass", "delete the logs", 'drops "if"'),
         ("move left to right", "move right to left", "reorders"),
     ],
 )

@@ -120,13 +120,15 @@ class TestFallback:
 
         assert asked(hosted) == ["main", "quick-spare"]
 
-    def test_one_that_cannot_answer_is_named_beside_the_cause(self, pal, hosted):
+    @pytest.mark.parametrize("fault", ["no key", "down"])
+    def test_one_that_cannot_answer_is_named_and_the_main_model_is_tried_again(self, pal, hosted, fault):
         hosted.will(refusal(503, "Down"))
+        closed = {"PAL__ENDPOINTS__ANTHROPIC": f"http://127.0.0.1:{pal.closed_port}"}
 
-        error = pal("ask", "hi", code=1, ANTHROPIC_API_KEY=None).error
+        result = pal("ask", "hi", **closed if fault == "down" else {"ANTHROPIC_API_KEY": None})
 
-        assert "503: Down" in error
-        assert "anthropic needs a key" in error
+        assert "The fallback cannot answer" in result.err
+        assert (result.out, asked(hosted)) == ("ok\n", ["main", "main"])
 
 
 class TestKeys:

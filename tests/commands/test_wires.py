@@ -189,12 +189,19 @@ def sse(event):
         ("gemini", sse({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]})),
         ("ollama", Raw('{"error": "the runner stopped"}\n')),
         ("groq", refusal(429, "Slow down")),
+        ("deepseek", events(delta("insufficient_system_resource"))),
     ],
 )
 def test_each_providers_passing_errors_are_retried(pal, hosted, provider, response):
     hosted.will(response)
 
     assert pal("ask", "-m", f"{provider}:mock", "hi").out == "ok\n"
+
+
+def test_a_try_that_was_billed_and_failed_is_counted(pal, hosted):
+    hosted.will(Raw("".join(streams.anthropic(Turn("Half"), 1)[:-1])))
+
+    assert pal("ask", "--json", "-m", "anthropic:mock", "hi").events[-1]["usage"]["input_tokens"] == 200
 
 
 RETRY_INFO = {"message": "Quota exceeded", "details": [{"@type": "google.rpc.RetryInfo", "retryDelay": "300s"}]}
@@ -282,11 +289,12 @@ class TestImages:
 
         pal("models", "use", "openai:eyes", "--for", "vision-large")
         pal("ask", "see @a.bmp")
-        pal("ask", "--continue", "thanks")
+        pal("ask", "--continue", "and its size?")
+        pal("ask", "--continue", "--model", "mock", "thanks")
 
-        assert [request.body["model"] for request in hosted.requests] == ["eyes", "mock"]
+        assert [request.body["model"] for request in hosted.requests] == ["eyes", "eyes", "mock"]
         assert b"data:image/png" in hosted.requests[0].raw
-        assert "which you cannot see" in hosted.requests[1].text
+        assert "which you cannot see" in hosted.requests[2].text
 
     def test_a_broken_one_is_named(self, pal, model):
         pal.write("a.png", b"not a picture")
@@ -306,8 +314,20 @@ class TestSchemas:
 
         assert pal("ask", "-m", f"{provider}:mock", "--schema", "schema.json", "count").json == {"n": 2}
 
-        assert (b'"json_object"' if provider == "deepseek" else b'"required":["n"]') in hosted.requests[0].raw
+        enforced = [
+            (b'"json_object"' if provider == "deepseek" else b'"required":["n"]') in r.raw for r in hosted.requests
+        ]
+        takes_both = provider in ("openai", "anthropic", "gemini")
+        assert (enforced, ["tools" in r.body for r in hosted.requests]) == ([takes_both, True], [True, takes_both])
         assert b"0 is less than the minimum of 1" in hosted.requests[1].raw
+
+    @pytest.mark.parametrize("provider", ["openai", "anthropic"])
+    def test_one_that_a_provider_would_refuse_is_checked_by_pal_alone(self, pal, hosted, provider):
+        pal.write("schema.json", '{"type": "array", "items": {"oneOf": [{"type": "integer"}]}}')
+        hosted.will('["a"]', "[1]")
+
+        assert pal("ask", "-m", f"{provider}:mock", "--schema", "schema.json", "count").json == [1]
+        assert b"json_schema" not in hosted.requests[0].raw
 
     def test_three_misfits_fail_and_can_be_resumed(self, pal, model):
         model.will("one", "NaN", "{}", '{"n": 3}')

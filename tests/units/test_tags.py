@@ -2,7 +2,7 @@ import pytest
 
 from pal.base.signals import TextDelta, ThinkingDelta
 from pal.models.tags import TagFilter, split_thinking
-from support.model_server import pieces
+from support.streams import pieces
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ MAX_CHARACTERS = 200
 MAX_DIGITS = 1000
 _MAX_BITS = math.ceil(MAX_DIGITS * math.log2(10))
 _SHOWN_DIGITS = 15
+_ROUGH_DIGITS = 10  # A float's error grows with each power.
+_FLOAT_DIGITS = 300
 _OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Fraction | int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -75,18 +77,26 @@ class _Calculation:
                 operands = self.value(left), self.value(right)
                 if isinstance(sign, ast.Mod | ast.FloorDiv) and min(operands) < 0:  # Languages differ on this.
                     raise NotArithmeticError
-                return Fraction(_OPERATORS[type(sign)](*operands))
+                result = Fraction(_OPERATORS[type(sign)](*operands))
+                if not self.is_exact and isinstance(sign, ast.Add | ast.Sub) and abs(result) < abs(operands[0]) / 10**5:
+                    raise NotArithmeticError  # What is left is mostly rounding.
+                return result
             case ast.Call(ast.Name("sqrt"), [operand], []):
                 return self._power(self.value(operand), Fraction(1, 2))
         raise NotArithmeticError
 
     def _power(self, base: Fraction, exponent: Fraction) -> Fraction:
         bits = max(abs(base.numerator), base.denominator).bit_length() - 1
-        if bits * abs(exponent) > _MAX_BITS:
-            raise OverflowError
-        if exponent.denominator == 1:
+        if exponent.denominator == 1 and (bits + 1) * abs(exponent) <= _MAX_BITS:
             return base**exponent.numerator
-        if base < 0:
+        if base <= 0:
+            raise NotArithmeticError
+        digits = (math.log10(base.numerator) - math.log10(base.denominator)) * float(exponent)
+        if digits > MAX_DIGITS:
+            raise OverflowError
+        if base.denominator == exponent.denominator == 1 and exponent > 0:
+            return base**exponent.numerator
+        if abs(digits) > _FLOAT_DIGITS or not 10**-_FLOAT_DIGITS < base < 10**_FLOAT_DIGITS:
             raise NotArithmeticError
         rough = Fraction(float(base) ** float(exponent))
         if exponent == Fraction(1, 2) and (root := rough.limit_denominator(10**6)) ** 2 == base:
@@ -98,8 +108,7 @@ class _Calculation:
 def _shown(value: Fraction, is_exact: bool) -> str:
     if is_exact and value.denominator == 1:
         return str(value)
-    whole_digits = len(str(abs(int(value)))) + 4 if is_exact else 0
-    context = Context(prec=max(_SHOWN_DIGITS, whole_digits))
+    context = Context(prec=max(_SHOWN_DIGITS, len(str(abs(int(value)))) + 4) if is_exact else _ROUGH_DIGITS)
     rounded = context.divide(Decimal(value.numerator), Decimal(value.denominator)).normalize(context)
     text = f"{rounded:f}" if -10 < rounded.adjusted() < context.prec else f"{rounded:e}"
     return text if is_exact and Fraction(rounded) == value else f"about {text}"

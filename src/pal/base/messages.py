@@ -94,3 +94,4 @@ class Request(Struct, frozen=True):
     repeat_penalty: float | None = None  # For servers that apply one by default.
     thinking: Thinking = "default"
     schema: dict[str, Any] | None = None  # The JSON Schema that the answer must fit.
+    has_misfit: bool = False  # The last answer did not.

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import getpass
+import re
 import subprocess
 import sys
 from collections.abc import Coroutine, Iterator
@@ -20,7 +21,7 @@ from pal.engine.setup import NotReadyError, Offer, Survey
 from pal.models.access import MissingKeyError, give_key
 from pal.models.local.catalogue import CATALOGUE
 from pal.models.local.ollama_server import install_command, program
-from pal.models.providers import PROVIDERS, split_model
+from pal.models.providers import PROVIDERS, looks_like_ollama_tag, split_model
 
 T = TypeVar("T")
 _MOST_OFFERED = 6
@@ -46,20 +47,25 @@ class Wizard:
             give_key(error.provider, key)
             return
         if error.models:
-            self.provide(error.models)
+            try:
+                self.provide(error.models)
+            except PalError as failure:  # It may be only the helper, or there may be a fallback.
+                tell(str(failure))
         else:
-            tell("No model is set up yet.")
+            tell("No model is chosen yet.")
             self.set_up(self.run(setup.survey(self.project)), None)
 
     def set_up(self, survey: Survey, named: str | None) -> None:
-        setup.note_offered()
         tell(_machine(survey))
         main = named or (_picked(survey) if self._downloads else _from_menu(survey))
+        while main and not self.provide(self.run(setup.lacking(self.project, [main]))):
+            if named or self._downloads:
+                raise UsageError(f"{main} is not ready, so it was not chosen. See `pal setup --help`.")
+            main = _from_menu(survey)
+        setup.note_offered()
         if main is None:
             tell("Nothing was chosen. `pal setup` asks again.")
             return
-        if not self.provide(self.run(setup.lacking(self.project, [main]))):
-            raise UsageError(f"{main} is not ready, so it was not chosen. Pass --yes, and --install-ollama if need be.")
         tell(f"The main model is {self.run(preferences.use(self.project, main, 'main'))}.")
         provider = split_model(main)[0]
         if PROVIDERS[provider].default_model and not self.project.access.key_source(provider):
@@ -163,14 +169,18 @@ def _from_menu(survey: Survey) -> str | None:
     ]
     options = local + hosted if survey.main else hosted + local
     tell("\n".join(f"{number:>3}. {row}" for number, (_, row) in enumerate(options, 1)))
-    while (typed := _typed("Choose a number, type any Ollama name or PROVIDER:NAME, or q to skip [1]:")) not in (
-        None,
-        "q",
-    ):
-        if typed and not typed.isdecimal():
-            return typed
-        if len(typed or "") < 4 and 1 <= int(typed or 1) <= len(options):
-            return options[int(typed or 1) - 1][0]
+    while (typed := _typed("Choose a number, type any Ollama name or PROVIDER:NAME, or q to skip [1]:")) is not None:
+        if typed.lower() in ("q", "quit", "exit", "skip", "n", "no"):
+            break
+        if (number := typed.rstrip(".") or "1") in map(str, range(1, len(options) + 1)):
+            return options[int(number) - 1][0]
+        if not re.fullmatch(r"[A-Za-z][\w./:@-]{2,}", typed) or typed.lower() == "yes" or typed.endswith(":"):
+            tell(f"Give a number from 1 to {len(options)}, or a model's name.")
+        elif any(offer.name == typed and not offer.fits for offer in survey.catalogue) and survey.main:
+            if _agrees(f"{typed} is too large for this machine, and will be slow. Take it anyway?", usually=False):
+                return typed
+        else:
+            return f"ollama:{typed}" if looks_like_ollama_tag(typed) else typed
     return None
 
 
@@ -180,7 +190,7 @@ def _size(name: str) -> str:
 
 def _agrees(question: str, *, usually: bool) -> bool:
     typed = _typed(f"{question} [{'Y/n' if usually else 'y/N'}]") if at_terminal() else None
-    return typed is not None and (typed.lower() in ("y", "yes") if typed else usually)
+    return typed is not None and (typed.lower().startswith("y") if typed else usually)
 
 
 def _typed(question: str) -> str | None:

@@ -1,7 +1,9 @@
 """What the helper may see of a message, and which of its edits to one are safe. Rules decide this, and no model."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 
 from pal.base.files import MEGABYTE, read_file
@@ -12,13 +14,23 @@ from pal.context.prefix import prompt
 MAX_ROUTED_CHARACTERS = 200
 MAX_TRIMMED_CHARACTERS = 1000
 LEAST_SAVED_TOKENS = 3
-_CODE = r"[`{}<>\[\]=@#$|\\/_*;]|\w\(|\w\.\w|[a-z][A-Z]|(?<!\w)--?\w|://"
+_CODE = r"[`{}<>\[\]=@#$|\\/_*;~+]|(?<!\w)\.\w|[A-Z]{3,} .*\b[A-Z]{4,} .*\b[A-Z]{4,}|\w\(|\w\.\w|[a-z][A-Z]|(?<!\w)--?\w|://"
 # The helper sees neither the conversation nor the project, so whatever points at them is not for it.
 _POINTING = (
     r"(?i)\b(it|its|this|that|these|those|they|them|he|she|here|above|earlier|previous|last|again|more|else|other"
     r"|instead|my|our|we|project|repo|repository|code|codebase|files?|tests?|function|class|bug|error|build|fix)\b"
     r"|^\W*(and|but|so|also|then|yes|no|ok|okay|sure|why|go|do)\b|^\W*\d"
 )
+_SMALL_TALK = (
+    r"(?i)\W*(hi|hello|hey|thanks|thank you|cheers|good (morning|evening|night)|(good)?bye)( a lot| again| pal)?\W*"
+)
+# Besides these, only words that the rules quote may be dropped.
+_FILLER = """
+    hi hello hey there good morning afternoon evening again thanks thank cheers many lot much so in advance for that
+    sorry apologies to bother trouble please kindly could can would will you i me we it is was be as a an the just
+    really basically actually simply okay ok well quick question silly wondering thinking hope are mind kind appreciate
+    need want like tell thing maybe now also
+"""
 _VERBATIM = r"""(?s)```.*?(?:```|\Z)|`[^`\n]+`|"[^"\n]+"|(?<!\w)'[^'\n]+'(?!\w)|\u201c[^\u201d]+\u201d"""
 _NUMBER = (
     r"(?i)\b(zero|one|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty|hundred|thousand|million|half|twice)\b"
@@ -33,6 +45,10 @@ def is_short_prose(message: str) -> bool:
     """And stands on its own."""
     is_short = len(message) <= MAX_ROUTED_CHARACTERS and "\n" not in message
     return is_short and not re.search(_CODE, message) and not re.search(_POINTING, message)
+
+
+def is_small_talk(message: str) -> bool:
+    return re.fullmatch(_SMALL_TALK, message) is not None
 
 
 def split_typed(message: str) -> tuple[str, str]:
@@ -55,23 +71,31 @@ def trim_rules() -> str:
     return decode(read_file(path, limit=MEGABYTE) or b"", str(path)).text.strip() or prompt("helper_trim")
 
 
-def why_not_trimmed(original: str, trimmed: str) -> str:
-    """Nothing if the edit only drops words, none of a guarded kind, and saves tokens."""
+def why_not_trimmed(original: str, trimmed: str, rules: str = "") -> str:
+    """Nothing if the edit only drops filler, touches nothing of a guarded kind, and saves tokens."""
     if not trimmed or estimate_tokens(original) - estimate_tokens(trimmed) < LEAST_SAVED_TOKENS:
         return "it saves nothing"
     for kind, found in _GUARDED.items():
         if found(original) != found(trimmed):
             return f"it changes {kind}"
-    left = iter(_words(original))
-    return "" if all(word in left for word in _words(trimmed)) else "it adds or reorders words"
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
+    # A sentence may begin with another word now.
+    before, after = (
+        [word.lower() if word.istitle() else word for word in _tokens(text)] for text in (original, trimmed)
+    )
+    left = iter(before)
+    if not all(word in left for word in after):
+        return "it adds or reorders words"
+    instructions = rules.partition("\nMessage:")[0]
+    filler = {*_FILLER.split(), *_tokens(" ".join(re.findall(r'["\u201c](.*?)["\u201d]', instructions.lower())))}
+    # In "I was wondering if" and "sorry, but" these are filler too, though not further on.
+    opening = {"if", "but"}.intersection(takewhile(lambda word: word in {*filler, "if", "but"}, before))
+    dropped = Counter(before) - Counter(after) - Counter(opening)
+    lost = next((word for word in dropped if word.lower() not in filler), None)
+    return f'it drops "{lost}"' if lost else ""
 
 
 def _tokens(text: str) -> list[str]:
-    return [token.strip(",.;:!?") for token in text.split()]
+    return [token.rstrip(",.;:!?") for token in text.split()]
 
 
 def _with_next(pattern: str, text: str) -> list[str]:

@@ -10,7 +10,17 @@ from pal.base.files import digest
 from pal.base.masking import Mask
 from pal.base.messages import Image, Message, Prompt, Reply, Request, ToolOutput
 from pal.store.blobs import Blobs
-from pal.store.events import AnsweredAside, Event, ModelReplied, Prefix, Reminded, ToolFinished, UserMessage, latest
+from pal.store.events import (
+    AnsweredAside,
+    Event,
+    ModelReplied,
+    Prefix,
+    Reminded,
+    ToolFinished,
+    UserMessage,
+    after_latest,
+    latest,
+)
 
 
 def build_request(events: Sequence[Event], blobs: Blobs | None = None) -> Request:
@@ -25,6 +35,7 @@ def build_request(events: Sequence[Event], blobs: Blobs | None = None) -> Reques
         prefix.window,
         rewrite_target=asked.rewrite_target if asked else None,
         schema=asked.schema if asked else None,
+        has_misfit=any(isinstance(e, Reminded) and "schema" in e.about for e in after_latest(events, UserMessage)),
     )
 
 

@@ -32,9 +32,10 @@ async def routed(work: Work, say: Say) -> Outcome | None:
     project = work.project
     if not (helper := _helper(work, project.settings.helper.routing)):
         return None
-    from pal.context.easy import is_short_prose
+    from pal.context.easy import is_short_prose, is_small_talk
 
-    if not is_short_prose(say.text):
+    # Once the main model has spoken, anything else may be a follow-up.
+    if not (is_small_talk if latest(work.thread.conversation, ModelReplied) else is_short_prose)(say.text):
         return None
     query = Query(say.text, max(project.settings.context.budget, 500))
     if (await asyncio.to_thread(project.index.search, query, work.thread.workspace.staged_texts())).excerpts:

@@ -41,7 +41,8 @@ async def model_for(
     if project.may_set_up:
         from pal.engine.setup import check_ready
 
-        await check_ready(project, choice.name if choice else None)
+        was_chosen = bool(asked or own or settings.models.main or previous)
+        await check_ready(project, choice.name if choice else None, was_chosen=was_chosen)
     if choice is None:
         return None
     thinking = choices.thinking or (previous.thinking if previous else None)

@@ -14,11 +14,12 @@ _WORDS = {
     r"minus|\u2212": "-",
     r"\^": "**",
     r"\bmod\b": "%",
-    r"([\d.]+) ?(?:%|percent) of ": r"(\1/100)*",
+    r"^([\d.]+) ?(?:%|percent) of ": r"(\1/100)*",
     r"(?:the )?square root of ([\d.]+)$": r"sqrt(\1)",
 }
 # A date, a range, a telephone number, a screen's size or a hexadecimal number, and not a sum.
 _LOOKALIKE = r"\d+(?:[-/]\d+)+|\(\d+\) ?[\d-]+|\+\d[\d -]+|\d{3,4}x\d{3,4}"
+_PAIR = r"(?!9/11$|24/7$)\d+[/x]\d+"  # After "what is", these are sums.
 
 
 def direct_answer(message: str) -> str | None:
@@ -33,7 +34,7 @@ def direct_answer(message: str) -> str | None:
     # After a digit, a final "!" is a factorial.
     if not re.search(r"\d", text) or re.search(r"[\d)]!|\b0x", message):
         return None
-    if re.fullmatch(_LOOKALIKE, expression) and (expression == text or not re.fullmatch(r"\d+[-/x]\d+", expression)):
+    if re.fullmatch(_LOOKALIKE, expression) and (expression == text or not re.fullmatch(_PAIR, expression)):
         return None
     return _calculated(expression)
 
@@ -41,7 +42,8 @@ def direct_answer(message: str) -> str | None:
 def _calculated(expression: str) -> str | None:
     for words, sign in _WORDS.items():
         expression = re.sub(words, sign, expression)
-    if re.search(r"[a-df-pu-z]", expression):  # Most messages end here, and skip the import.
+    # Most messages end here, and skip the import. A sign after % makes it a percentage, of who knows what.
+    if re.search(r"[a-df-pu-z]|% ?[-+]", expression):
         return None
     from pal.base.arithmetic import NoResultError, NotArithmeticError, calculate
 

@@ -66,12 +66,12 @@ class Helper:
             return None
 
         def outcome(reply: _Trimmed) -> str:
-            why = easy.why_not_trimmed(typed, reply.trimmed.strip())
-            return f"reverted: {why}" if why else "shortened"
+            why = easy.why_not_trimmed(typed, reply.trimmed.strip(), rules)
+            return f"reverted: {why}" if why else f'shortened to "{reply.trimmed.strip()}"'
 
-        room = 2 * estimate_tokens(typed) + 20
-        reply = await self._ask("trimming", easy.trim_rules(), f"Message: {typed}", room, _Trimmed, outcome)
-        if reply is None or outcome(reply) != "shortened":
+        room, rules = 2 * estimate_tokens(typed) + 20, easy.trim_rules()
+        reply = await self._ask("trimming", rules, f"Message: {typed}", room, _Trimmed, outcome)
+        if reply is None or outcome(reply).startswith("reverted"):
             return None
         trimmed = reply.trimmed.strip()
         return trimmed + rest if await self.means_the_same(typed, trimmed) else None

@@ -5,7 +5,7 @@ import contextlib
 
 import msgspec
 
-from pal.base.errors import PalError, explain
+from pal.base.errors import PalError, UsageError, explain
 from pal.base.signals import Notice
 from pal.base.text import valid_unicode
 from pal.context.request import build_request, rules_given
@@ -48,12 +48,15 @@ async def _advance_or_fall_back(run: Run) -> RunStatus:
     except UnavailableError as error:
         if run.model.fallback is None:
             raise
-        try:
-            stand_in = run.model.stand_in()
-        except PalError as second:
-            raise PalError(f"{error} Its fallback cannot answer either: {second}") from error
-        run.thread.record(FellBack(run.model.name, stand_in.name, valid_unicode(str(error))))
-    return await _advance(msgspec.structs.replace(run, model=stand_in))
+        reason = valid_unicode(str(error))
+    try:
+        stand_in = run.model.stand_in()
+        run.thread.record(FellBack(run.model.name, stand_in.name, reason))
+        return await _advance(msgspec.structs.replace(run, model=stand_in))
+    except (UnavailableError, UsageError) as error:
+        run.project.emit(Notice(f"The fallback cannot answer: {error} Trying {run.model.name} again."))
+    run.model.fallback = None
+    return await _advance(run)
 
 
 async def _advance(run: Run) -> RunStatus:

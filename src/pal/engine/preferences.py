@@ -10,8 +10,9 @@ from pal.base.signals import Notice
 from pal.base.text import printable, shorten
 from pal.engine.agent import agent_names, load_agent
 from pal.engine.project import Project
-from pal.models.choice import choose, named_model
-from pal.models.providers import full_name, looks_like_ollama_tag, runs_here
+from pal.models import extras
+from pal.models.choice import choose, named_model, suits
+from pal.models.providers import PROVIDERS, full_name, looks_like_ollama_tag, runs_here, split_model
 
 HELPER_JOBS = ("routing", "trimming", "checking")
 
@@ -66,6 +67,10 @@ async def use(
         raise UsageError(f"The helper must be a local model, and {model} is not.")
     if looks_like_ollama_tag(model):
         project.emit(Notice(f"That is a hosted model's name. For Ollama's {model}, write ollama:{model}."))
+    if (extra := PROVIDERS[split_model(model)[0]].extra) and not extras.is_installed(extra):
+        project.emit(Notice(f"It needs the {extra} extra. Install that with {extras.install_command(extra)}."))
+    if role != "helper" and model not in CAPABILITIES and not suits(model, project.settings.models.mode):
+        project.emit(Notice(f"It is passed over for as long as models.mode is {project.settings.models.mode}."))
     remember(project, {key: model})
     return model
 

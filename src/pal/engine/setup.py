@@ -92,10 +92,11 @@ async def lacking(project: Project, models: list[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if not ollama_server.is_among(name, installed)]
 
 
-async def check_ready(project: Project, model: str | None) -> None:
+async def check_ready(project: Project, model: str | None, *, was_chosen: bool) -> None:
     """It costs one request to Ollama at most, so every start with a user at hand does it."""
     helper = project.settings.helper
-    if model is None and not (pal_home() / _OFFERED).exists():
+    is_a_guess = model is None or (not was_chosen and model.startswith("ollama:"))  # It may not suit the machine.
+    if is_a_guess and not (pal_home() / _OFFERED).exists():
         raise NotReadyError([])
     at_work = [helper.model] if helper.model and (helper.routing or helper.trimming or helper.checking) else []
     if model and (names := await lacking(project, [model, *at_work])):

@@ -67,7 +67,8 @@ async def ask(project: Project, turn: Turn) -> Outcome:
         and not (turn.resume and views.awaits_user(views.conversation(events)))
     )
     direct = direct_answer(say.text) if say and is_for_pal else None
-    has_images = bool(say and any(each.image for each in say.attachments))
+    earlier = [e for e in views.conversation(events) if turn.resume and isinstance(e, stored.UserMessage)]
+    has_images = any(each.image for each in (say.attachments if say else ())) or any(e.images for e in earlier)
     model = None if direct else await model_for(project, turn.choices, agent, previous, has_images=has_images)
     if not (model or direct):
         if agent.name == "ask" and say and not (say.schema or has_images):

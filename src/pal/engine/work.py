@@ -24,7 +24,6 @@ from pal.store.events import (
     Concluded,
     DebugStarted,
     Errand,
-    FellBack,
     HelperRan,
     ModelReplied,
     RunStarted,
@@ -75,12 +74,12 @@ class Work:
         awaited = [each for each in views.pending_approvals(thread.events) if each.subject == thread.awaited]
         answer = last.reply.text if last and not views.is_unfinished(thread.conversation) else ""
         asked, started = latest(thread.conversation, UserMessage), latest(thread.recorded, RunStarted)
-        fell_back = latest(after_latest(thread.recorded, RunStarted), FellBack)
+        speaker = latest(after_latest(thread.recorded, RunStarted), ModelReplied) or started
         return Outcome(
             status,
             answer=bare(answer) if asked and asked.schema else answer,
             usage=sum((event.usage for event in thread.recorded if isinstance(event, ModelReplied)), Usage()),
-            model=fell_back.fallback if fell_back else started.model if started else None,
+            model=speaker.model if speaker else None,
             thread=thread.id,
             staged=diffs_of(thread.ledger.staged, thread.blobs),
             applied=sorted(applied),

@@ -98,7 +98,8 @@ class Access:
     def _env_values(self) -> dict[str, str | None]:
         from dotenv.parser import parse_stream
 
-        return {entry.key: entry.value for entry in parse_stream(io.StringIO(self._env_file)) if entry.key}
+        entries = parse_stream(io.StringIO(self._env_file))  # A ${VARIABLE} is not filled in, and so is no key.
+        return {entry.key: entry.value for entry in entries if entry.key and "${" not in (entry.value or "")}
 
     @cached_property
     def _is_trusted(self) -> bool:

@@ -12,8 +12,8 @@ from pal.base.messages import Message, Prompt, Reply, Request, ToolCall, ToolOut
 from pal.base.signals import Notify, TextDelta, ThinkingDelta
 from pal.models.calls import by_role, given, json_object, with_calls
 from pal.models.http import Http
-from pal.models.schemas import closed
-from pal.models.wire import FilteredError, Traits
+from pal.models.schemas import closed, is_enforceable
+from pal.models.wire import FilteredError, Traits, billed
 
 Block = dict[str, Any]
 DEFAULT_MAX_OUTPUT = 32_000  # The API wants a limit, and every current model allows this one.
@@ -77,7 +77,7 @@ async def complete(http: Http, model: str, request: Request, notify: Notify) -> 
             if event.type == "message_stop":
                 return reply.result()
             reply.add(event)
-    raise http.failures.broke_off()
+    raise billed(http.failures.broke_off(), reply.usage())
 
 
 class _Assembly(Struct):
@@ -117,12 +117,12 @@ class _Assembly(Struct):
         is_private = any("thinking" in str(block.get("type")) for block in signed)
         text, thinking = ("".join(str(block.get(name) or "") for block in blocks) for name in ("text", "thinking"))
         cut_off = self.stop_reason in ("max_tokens", "model_context_window_exceeded")
-        return Reply(text, calls, thinking, cut_off, extra={"blocks": signed} if is_private else {}), self._usage()
+        return Reply(text, calls, thinking, cut_off, extra={"blocks": signed} if is_private else {}), self.usage()
 
     def _joined(self, index: int, name: str) -> str:
         return "".join(getattr(delta, name) for delta in self.deltas.get(index, []))
 
-    def _usage(self) -> Usage | None:
+    def usage(self) -> Usage | None:
         uncached, read, written, output = (self.counts.get(name, 0) for name in _Usage.__struct_fields__)
         return Usage(uncached + read + written, read, written, output) if uncached + read + written else None
 
@@ -131,12 +131,13 @@ def _body(model: str, request: Request) -> dict[str, Any]:
     limit, level = request.max_output or DEFAULT_MAX_OUTPUT, request.thinking
     thinking: dict[str, Any] | None = None
     if level in _BUDGETS and re.match(_THINKS_BY_BUDGET, model):
-        thinking = {"type": "enabled", "budget_tokens": max(1024, min(_BUDGETS[level], limit // 2))}
+        limit = max(limit, 2048)  # The least budget is 1,024, and the answer needs room too.
+        thinking = {"type": "enabled", "budget_tokens": min(_BUDGETS[level], limit // 2)}
     elif level != "default":
         thinking = {"type": "disabled"} if level == "off" else {"type": "adaptive", "display": "summarized"}
     output = given(
         effort=level if thinking and thinking["type"] == "adaptive" else None,
-        format={"type": "json_schema", "schema": closed(request.schema)} if request.schema else None,
+        format={"type": "json_schema", "schema": closed(request.schema)} if is_enforceable(request.schema) else None,
     )
     tools = [
         {"name": each.name, "description": each.description, "input_schema": each.parameters} for each in request.tools

@@ -13,7 +13,7 @@ from pal.models.access import Access
 from pal.models.choice import local_models, served_models
 from pal.models.http import Http
 from pal.models.prices import listed_prices, price_and_window
-from pal.models.providers import HOSTED, PROVIDERS
+from pal.models.providers import HOSTED, PROVIDERS, runs_here
 from pal.models.wire import WIRES
 
 _SECONDS = 15
@@ -64,7 +64,7 @@ async def _installed(access: Access) -> list[Listed]:
     listed = []
     for provider, models in (await local_models(access)).items():
         async with contextlib.aclosing(Http(access.endpoint(provider), _SECONDS)) as http:
-            for model in models:
+            for model in (model for model in models if runs_here(f"{provider}:{model}")):
                 window = None
                 with contextlib.suppress(PalError):
                     window = (await WIRES[http.endpoint.wire].describe(http, model)).window
@@ -90,7 +90,11 @@ async def _of_openrouter(access: Access, notify: Notify) -> list[Listed]:
             routes = (await http.fetch("models", _Routes)).data
     except PalError as error:
         notify(Notice(f"{error} So OpenRouter's models are from the list that came with Pal, which may be outdated."))
-        return [_listed(f"openrouter:{name}", rates, window) for name, rates, window in listed_prices("openrouter")]
+        return [
+            _listed(f"openrouter:{name}", rates, window)
+            for name, rates, window in listed_prices("openrouter")
+            if "/" in name
+        ]
     return [
         Listed(f"openrouter:{each.id}", _rate(each.pricing.prompt), _rate(each.pricing.completion), each.context_length)
         for each in sorted(routes, key=lambda each: each.id)

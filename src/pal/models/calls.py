@@ -1,6 +1,7 @@
 """What the wire protocols have in common."""
 
 import itertools
+import re
 import secrets
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -50,5 +51,6 @@ def with_ids(calls: list[ToolCall]) -> list[ToolCall]:
     unique: dict[str, ToolCall] = {}
     for call in calls:
         call_id = call.id if call.id and call.id not in unique else secrets.token_hex(5)[:9]
-        unique[call_id] = msgspec.structs.replace(call, id=call_id, name=call.name or "unnamed")
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name.removeprefix("functions."))[:64]  # Or history is refused.
+        unique[call_id] = msgspec.structs.replace(call, id=call_id, name=name or "unnamed")
     return list(unique.values())

@@ -145,7 +145,7 @@ class Assembly(Struct):
             text="".join(self.text),
             calls=[ToolCall(call.id, call.name, "".join(call.arguments), call.extra) for call in self.calls],
             thinking=thinking,
-            cut_off=self.finish_reason == "length",
+            cut_off=self.finish_reason in ("length", "model_length"),
             extra={**self.details, **({"reasoning_content": thinking} if self.wants_thinking_back else {})},
         )
 

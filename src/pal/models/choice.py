@@ -37,7 +37,7 @@ async def named_model(provider: str | None, model: str | None, mode: Mode | None
     if model is None or model in (*CAPABILITIES, "default"):
         return model
     model = _in_mode(model, mode or access.settings.models.mode)
-    if not _suits(model, mode):
+    if not suits(model, mode):
         wanted = "one of OpenRouter's, as VENDOR/MODEL" if mode == "explore" else "none of OpenRouter's"
         raise UsageError(f"--mode {mode} takes {wanted}, and {model} is not. `pal models --mode {mode}` lists them.")
     return model
@@ -49,7 +49,7 @@ async def choose(wanted: str | None, mode: Mode | None, access: Access, otherwis
 
     def bound(name: str | None) -> str | None:
         name = settings.capabilities.get(name) if name in CAPABILITIES else name
-        return name if name and name not in CAPABILITIES and _suits(name, mode) else None
+        return name if name and name not in CAPABILITIES and suits(name, mode) else None
 
     name = bound(wanted) or bound(settings.models.main) or bound(otherwise) or await _discover(access, mode)
     fallback = bound(settings.fallbacks.get(wanted or settings.models.main or "")) or bound(settings.models.fallback)
@@ -82,10 +82,11 @@ def _in_mode(model: str, mode: Mode | None) -> str:
     if not (mode and slash) or ":" in vendor:
         return model
     direct = next((provider for provider, known in PROVIDERS.items() if known.vendor == vendor), None)
+    name = name.replace(".", "-") if direct == "anthropic" else name
     return f"openrouter:{model}" if mode == "explore" else f"{direct}:{name}" if direct else model
 
 
-def _suits(model: str, mode: Mode | None) -> bool:
+def suits(model: str, mode: Mode | None) -> bool:
     return mode is None or (split_model(model)[0] == "openrouter") == (mode == "explore")
 
 

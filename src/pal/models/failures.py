@@ -43,7 +43,7 @@ class Failures:
 
     def in_stream(self, error: object) -> PalError:
         """For an error that arrives inside a successful response."""
-        code = error.get("code") or error.get("type") if isinstance(error, dict) else None
+        code = error.get("status_code") or error.get("code") or error.get("type") if isinstance(error, dict) else None
         status = code if isinstance(code, int) else 400 if str(code).startswith("invalid") else 500
         return self.refusal(status, msgspec.json.encode({"error": error}))
 
@@ -68,7 +68,8 @@ class Failures:
     def refusal(self, status: int, body: bytes, retry_after: str | None = None, model: str = "") -> PalError:
         said, whole = self._quote(body), body[:4000].decode(errors="replace")
         answered = f"{self.who} answered {status}: {said}."
-        if status in (401, 403) or re.search(_BAD_KEY, whole):
+        is_other_ban = re.search(r"(?i)moderation|flagged|access to model|region", said)
+        if status == 401 or (status == 403 and not is_other_ban) or re.search(_BAD_KEY, whole):
             source = self._endpoint.key_source or next(
                 iter(self._endpoint.provider.key_variables), "its access settings"
             )
@@ -77,10 +78,10 @@ class Failures:
             return UnavailableError(f"{answered} The quota is spent: add credit, or choose another --model.")
         if re.search(_NO_TOOLS, whole):
             return NoToolCallingError(f"{answered} Set models.dialect to text.")
-        if status != 429 and re.search(_TOO_LONG, whole):
+        if status == 413 or (status != 429 and re.search(_TOO_LONG, whole)):
             return PalError(f"{answered} It does not fit the model's window: attach less, or start a new conversation.")
         is_lasting = re.search(r"image input is not supported", said)  # llama-server calls it a server error.
-        if status in (408, 409, 429) or (status >= 500 and not is_lasting):
+        if status in (408, 409, 429) or "tool_use_failed" in whole or (status >= 500 and not is_lasting):
             return TransientError(answered, _wait(retry_after, whole))
         return PalError(f"{answered} {self._fix(status, said, model)}".rstrip())
 
@@ -105,6 +106,8 @@ class Failures:
         with contextlib.suppress(ValueError, RecursionError):
             said = json.loads(said)
         said = said[0] if said and isinstance(said, list) else said
+        with contextlib.suppress(KeyError, TypeError):  # OpenRouter passes its provider's words on here.
+            said = f"{said['error']['message']}: {said['error']['metadata']['raw']}"
         for name in ("error", "message", "detail"):
             said = said.get(name, said) if isinstance(said, dict) else said
         text = str(said).replace(self._endpoint.key, "[key]") if self._endpoint.key else str(said)

@@ -11,7 +11,7 @@ from pal.base.messages import Message, Prompt, Reply, Request, ToolCall, ToolOut
 from pal.base.signals import Notify, TextDelta, ThinkingDelta
 from pal.models.calls import by_role, given, json_object, with_calls
 from pal.models.http import Http
-from pal.models.wire import FilteredError, Traits, TransientError
+from pal.models.wire import FilteredError, Traits, TransientError, billed
 
 Part = dict[str, Any]
 # Google's stand-in for the signature that another model's call lacks. Without one, Gemini 3 refuses the history.
@@ -89,14 +89,14 @@ async def complete(http: Http, model: str, request: Request, notify: Notify) -> 
                 finish = candidate.finish_reason or finish
                 for part in candidate.content.parts:
                     _add(parts, part, notify)
-    if finish is None:
-        raise http.failures.broke_off()
-    if finish in _MISHAPS:
-        raise TransientError(f"{http.failures.who} gave up on its reply ({finish}).")
-    if finish not in ("STOP", "MAX_TOKENS"):
-        raise FilteredError(finish)
     output = usage.candidates_token_count + usage.thoughts_token_count
     counted = Usage(usage.prompt_token_count, usage.cached_content_token_count, 0, output)
+    if finish is None:
+        raise billed(http.failures.broke_off(), counted)
+    if finish in _MISHAPS:
+        raise billed(TransientError(f"{http.failures.who} gave up on its reply ({finish})."), counted)
+    if finish not in ("STOP", "MAX_TOKENS"):
+        raise FilteredError(finish)
     return _reply(http, parts, cut_off=finish == "MAX_TOKENS"), counted if counted.input_tokens else None
 
 
@@ -131,7 +131,7 @@ def _reply(http: Http, parts: list[Part], *, cut_off: bool) -> Reply:
 
 
 def _body(model: str, request: Request) -> dict[str, Any]:
-    level = request.thinking
+    level = "low" if request.thinking == "off" and "-pro" in model else request.thinking  # Pro cannot stop.
     thinking: dict[str, Any] | None = None
     if level != "default":
         amount = {"thinkingLevel": "MINIMAL" if level == "off" else level.upper()}

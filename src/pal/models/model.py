@@ -63,19 +63,23 @@ class Model:
         return replace(found, dialect=dialect, window=self._settings.window or found.window or window_of(self.name))
 
     async def complete(self, request: Request, notify: Notify) -> tuple[Reply, Usage]:
-        """An UnavailableError means that nothing was streamed, and that the fallback may answer."""
+        """An UnavailableError means that nothing was streamed, and that another model may answer."""
         thinking = self.asked_thinking or self._settings.thinking
         request = replace(request, thinking=thinking, max_output=request.max_output or self._settings.max_output)
-        attempt, attempts, streamed = 1, self._settings.retries + 1, list[Signal]()
+        if request.schema and request.tools and not self._takes_both(request):
+            request = replace(request, tools=[]) if request.has_misfit else replace(request, schema=None)
+        attempt, attempts, streamed, wasted = 1, self._settings.retries + 1, list[Signal](), Usage()
         while True:
             try:
                 with self._suggesting():
-                    return await self._attempt(request, notify, streamed)
+                    reply, usage = await self._attempt(request, notify, streamed)
+                return reply, usage + wasted
             except UnavailableError as error:
-                if self.fallback and not streamed:
+                if not streamed and (self.fallback or not isinstance(error, TransientError)):
                     raise
                 if not isinstance(error, TransientError):
                     raise PalError(str(error)) from error
+                wasted += self._priced(error.usage) if error.usage else Usage()
                 wait = error.wait if error.wait is not None else min(2 ** (attempt - 1), 30) * random.uniform(0.5, 1)
                 if attempt == attempts or wait > MAX_WAIT_SECONDS:
                     when = f"In {wait:.0f} s" if error.wait else "Later"
@@ -83,6 +87,12 @@ class Model:
                 attempt += 1
                 notify(Retrying(str(error), round(wait, 1), attempt, attempts))
                 await _count_down(wait, notify)
+
+    def _takes_both(self, request: Request) -> bool:
+        """Elsewhere an enforced schema is refused beside tools, or keeps the model from calling them."""
+        wire = self._http.endpoint.wire
+        is_able = wire in ("openai-responses", "anthropic") or (wire == "gemini" and "gemini-2" not in self.name)
+        return is_able and request.dialect == "native"
 
     async def once(self, request: Request, notify: Notify) -> tuple[Reply, Usage]:
         """With no retry."""

@@ -1,6 +1,7 @@
 """OpenAI's chat completions, streamed, as its many imitators speak it."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from pal.models.calls import function_tools, given, whole_arguments
 from pal.models.chat_stream import Assembly, Chunk
 from pal.models.http import Http
 from pal.models.schemas import openai_format
-from pal.models.wire import TINY_PARAMETERS, Traits
+from pal.models.wire import TINY_PARAMETERS, Traits, billed
 
 _REPLAYED = ("reasoning_content", "reasoning_details", "thinking_blocks")
 
@@ -66,13 +67,13 @@ async def complete(http: Http, model: str, request: Request, notify: Notify) -> 
             if chunk.error:
                 raise http.failures.in_stream(chunk.error)
             reply.add(chunk)
-    if reply.finish_reason in (None, "error"):
-        raise http.failures.broke_off()
+    if reply.finish_reason in (None, "error", "insufficient_system_resource"):
+        raise billed(http.failures.broke_off(), reply.usage)
     return reply.result(), reply.usage
 
 
 def body(provider: str, model: str, request: Request) -> dict[str, Any]:
-    schema = request.schema and {"type": "json_schema", "json_schema": openai_format(request.schema)}
+    schema = (form := openai_format(request.schema)) and {"type": "json_schema", "json_schema": form}
     is_claude = provider == "openrouter" and "anthropic/" in model
     return {
         "model": model,
@@ -87,14 +88,19 @@ def body(provider: str, model: str, request: Request) -> dict[str, Any]:
             cache_control={"type": "ephemeral"} if is_claude else None,
             tools=function_tools(request.tools) or None,
         ),
-        **_thinking(provider, request),
+        **_thinking(provider, model, request),
         # Last, so that each body extends the one before.
         "messages": [{"role": "system", "content": request.system}, *_messages(provider, request.messages)],
     }
 
 
-def _thinking(provider: str, request: Request) -> dict[str, Any]:
-    effort = "none" if request.thinking == "off" else request.thinking
+def least_effort(model: str) -> str:
+    """Some models cannot stop thinking."""
+    return "low" if re.search(r"gpt-oss|(^|/)o\d|gpt-5(-|$)", model) else "none"
+
+
+def _thinking(provider: str, model: str, request: Request) -> dict[str, Any]:
+    effort = least_effort(model) if request.thinking == "off" else request.thinking
     if effort == "default":
         return {}
     if provider == "openrouter":

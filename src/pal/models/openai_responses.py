@@ -118,7 +118,7 @@ def _finished(
 
 
 def _body(model: str, request: Request) -> dict[str, Any]:
-    reasoning = {"default": None, "off": {"effort": "none"}}.get(
+    reasoning = {"default": None, "off": {"effort": openai_chat.least_effort(model)}}.get(
         request.thinking, {"effort": request.thinking, "summary": "auto"}
     )
     tools = [{"type": "function", **msgspec.to_builtins(tool), "strict": False} for tool in request.tools]
@@ -132,7 +132,7 @@ def _body(model: str, request: Request) -> dict[str, Any]:
             reasoning=reasoning,
             max_output_tokens=request.max_output,
             temperature=request.temperature,
-            text={"format": {"type": "json_schema", **openai_format(request.schema)}} if request.schema else None,
+            text={"format": {"type": "json_schema", **form}} if (form := openai_format(request.schema)) else None,
             tools=tools or None,
         ),
         "instructions": request.system,

@@ -33,6 +33,12 @@ class TransientError(UnavailableError):
     def __init__(self, message: str, wait: float | None = None) -> None:
         super().__init__(message)
         self.wait = wait
+        self.usage: Usage | None = None  # What the failed try was billed, where the server said.
+
+
+def billed(error: TransientError, usage: Usage | None) -> TransientError:
+    error.usage = usage
+    return error
 
 
 class NoToolCallingError(PalError):
