@@ -57,7 +57,7 @@ class Wizard:
 
     def set_up(self, survey: Survey, named: str | None) -> None:
         tell(_machine(survey))
-        main = named or (_picked(survey) if self._downloads else _from_menu(survey))
+        main = named or (setup.best_model(survey) if self._downloads else _from_menu(survey))
         while main and not self.provide(self.run(setup.lacking(self.project, [main]))):
             if named or self._downloads:
                 raise UsageError(f"{main} is not ready, so it was not chosen. See `pal setup --help`.")
@@ -153,12 +153,6 @@ def _row(offer: Offer, survey: Survey) -> str:
     size = f"{offer.download_gb:g} GB" if offer.download_gb else ""
     noted = ", ".join(mark for mark, holds in marks.items() if holds)
     return f"{offer.name:<24} {size:>6}  {offer.kind:<8}  {noted}".rstrip()
-
-
-def _picked(survey: Survey) -> str:
-    if model := survey.main or next((api.model for api in survey.apis if api.has_key), None):
-        return model
-    raise UsageError("There is no GPU and no provider's key. Set a key, such as OPENAI_API_KEY, or pass --model NAME.")
 
 
 def _from_menu(survey: Survey) -> str | None:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pal.base.errors import PalError
+from pal.base.errors import PalError, UsageError
 from pal.base.home import home_folder, pal_home
 from pal.engine.project import Project
 from pal.models.http import Http
@@ -75,6 +75,13 @@ async def survey(project: Project, other_machine: str | None = None) -> Survey:
             for name, provider in ((name, PROVIDERS[name]) for name in HOSTED)
         ],
     )
+
+
+def best_model(found: Survey) -> str:
+    """The pick for this machine, or else an API model whose key is there."""
+    if model := found.main or next((api.model for api in found.apis if api.has_key), None):
+        return model
+    raise UsageError("There is no GPU and no provider's key. Set a key, such as OPENAI_API_KEY, or pass --model NAME.")
 
 
 async def ollama_state(project: Project) -> tuple[OllamaState, list[str]]:
