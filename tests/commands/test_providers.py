@@ -202,7 +202,7 @@ class TestOllama:
         assert second.messages[-1] == {"role": "tool", "tool_name": "edit", "content": "Staged stats.py."}
 
     def test_a_prompt_of_8k_tokens_goes_whole_and_the_window_stays_the_same(self, pal, ollama):
-        texts = ["".join(f"{name} line {number}\n" for number in range(1300)) for name in "abc"]
+        texts = ["".join(f"{name} said the same thing in line {n}\n" for n in range(300)) for name in "abc"]
         files = [f"--file={pal.write(f'{number}.log', text)}" for number, text in enumerate(texts)]
 
         pal("ask", *files, "hi")

@@ -22,6 +22,7 @@ class Turn:
     calls: tuple = ()
     hold: threading.Event | None = None
     thinking: str = ""  # It comes signed, where the protocol signs.
+    usage: dict | None = None  # Over chat completions, in place of the fixed one.
 
 
 @dataclass

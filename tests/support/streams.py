@@ -31,7 +31,7 @@ def openai_chat(turn, number):
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
     deltas += [
         delta("tool_calls" if turn.calls else "stop"),
-        {"choices": [], "usage": {**usage, "prompt_tokens_details": {"cached_tokens": 64}}},
+        {"choices": [], "usage": turn.usage or {**usage, "prompt_tokens_details": {"cached_tokens": 64}}},
     ]
     envelope = {"id": f"chatcmpl-{number}", "object": "chat.completion.chunk", "created": 1, "model": "mock"}
     return [f"data: {json.dumps(envelope | chunk)}\n\n" for chunk in deltas] + ["data: [DONE]\n\n"]

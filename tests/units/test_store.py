@@ -174,14 +174,14 @@ def test_a_migration_runs_once_and_whole(connect, tmp_path, monkeypatch):
     later = shutil.copytree(schema.MIGRATIONS, tmp_path / "migrations") / "9000_later.sql"
     with monkeypatch.context() as patch:
         patch.setattr(schema, "MIGRATIONS", later.parent)
-        later.write_text("CREATE TABLE notes (text TEXT);\nnonsense;\n")
+        later.write_text("CREATE TABLE later (text TEXT);\nnonsense;\n")
         with pytest.raises(Exception, match="nonsense"):
             schema.migrate(store.db)
-        assert (schema.stored_version(store.db), store.db.has_table("notes")) == (released, False)
+        assert (schema.stored_version(store.db), store.db.has_table("later")) == (released, False)
 
-        later.write_text("CREATE TABLE notes (text TEXT);\n")
+        later.write_text("CREATE TABLE later (text TEXT);\n")
         connect()
         assert texts(connect(), lease.thread) == ["kept"]
-        assert store.db.has_table("notes")
+        assert store.db.has_table("later")
     with pytest.raises(PalError, match="newer Pal"):
         schema.migrate(store.db)

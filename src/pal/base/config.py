@@ -26,6 +26,7 @@ _TYPES = {
     **{f"keys.{provider}": str for provider in Endpoints.__struct_fields__},
 }
 _OPEN_SECTIONS = {"agent_models": str, "prices": Rates}  # Any name is a key here.
+_SHORT_NAMES = {"token_counter": "context.token_counter"}
 _BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 
 Assignment = tuple[str, Any, str]  # key, value, source
@@ -58,6 +59,7 @@ def layered(assignments: Iterable[Assignment], warning: str = "") -> Config:
     for key, value, source in assignments:
         if key.startswith(("capabilities.", "fallbacks.")):
             key = key.replace("_", "-")  # A variable's name cannot hold a dash.
+        key = _SHORT_NAMES.get(key, key)
         if _type_of(key) is None:
             _refuse_key(key, source)
         if key.startswith("keys.") and source == PROJECT_CONFIG:
@@ -163,8 +165,8 @@ def _checked(key: str, value: Any, source: str) -> Any:
         value = _BOOLEANS.get(value.lower(), value)
     if _type_of(key) == Words and isinstance(value, str):
         value = [rule.strip() for rule in value.split(",") if rule.strip()]
-    if key in ("commands.isolation", "models.thinking") and value is False:  # YAML reads a bare `off` so.
-        value = "off"
+    if key in ("commands.isolation", "models.thinking", "context.cache") and isinstance(value, bool):
+        value = "on" if value else "off"  # YAML reads the bare words as booleans.
     try:
         return msgspec.convert(value, _type_of(key), strict=False)
     except msgspec.ValidationError as error:
@@ -182,6 +184,8 @@ def _expected(key: str, value: Any) -> str:
             return f"Use one of {', '.join(choices)}." + (did_you_mean(value, choices) if type(value) is str else "")
         case inspect.IntType(ge=least, le=most):
             return f"Use a whole number from {least:,} to {most:,}."
+        case inspect.FloatType():
+            return "Use a number of dollars, such as 0.50."
         case inspect.BoolType():
             return "Use true or false."
         case inspect.StructType():

@@ -90,6 +90,7 @@ class Request(Struct, frozen=True):
     window: int | None = None
     rewrite_target: str | None = None  # The file that a code block replaces, in the whole dialect.
     max_output: int | None = None
+    output_room: int | None = None  # What the window leaves for the reply.
     temperature: float | None = None
     repeat_penalty: float | None = None  # For servers that apply one by default.
     thinking: Thinking = "default"

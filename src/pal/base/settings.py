@@ -87,6 +87,22 @@ class Context(Struct, frozen=True):
     tool_output_tokens: Annotated[int, Meta(ge=100, le=10**9)] = 4000
     nested_rules_tokens: Count = 1500
     loaded_tokens: Count = 60_000
+    hot_turns: Count = 6
+    hot_tokens: Count = 20_000
+    digest_tokens: Count = 2000
+    recall_tokens: Count = 600
+    cache: Literal["auto", "on", "off"] = "auto"
+    cache_seconds: Count | None = None
+    token_counter: Literal["estimate", "provider"] = "estimate"
+
+
+class Memory(Struct, frozen=True):
+    enabled: bool = True
+
+
+class Budget(Struct, frozen=True):
+    tokens: Count | None = None
+    cost: Annotated[float, Meta(ge=0, le=10**9)] | None = None
 
 
 class Indexing(Struct, frozen=True):
@@ -112,6 +128,8 @@ class Settings(Struct, frozen=True):
     endpoints: Endpoints = Endpoints()
     agent: Agent = Agent()
     context: Context = Context()
+    memory: Memory = Memory()
+    budget: Budget = Budget()
     index: Indexing = Indexing()
     commands: Commands = Commands()
     helper: Helper = Helper()

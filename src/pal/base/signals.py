@@ -40,6 +40,13 @@ class Notice(Struct, frozen=True, tag="notice"):
     text: str
 
 
+class Noted(Struct, frozen=True, tag="noted"):
+    """A note was kept from the user's message."""
+
+    id: str
+    text: str
+
+
 class Overview(Struct, frozen=True, tag="overview"):
     """What a conversation starts with."""
 
@@ -54,5 +61,5 @@ class Overview(Struct, frozen=True, tag="overview"):
     references: int
 
 
-Signal = TextDelta | ThinkingDelta | Retrying | Countdown | Progress | Notice | Overview
+Signal = TextDelta | ThinkingDelta | Retrying | Countdown | Progress | Notice | Noted | Overview
 Notify = Callable[[Signal], None]

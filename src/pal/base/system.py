@@ -52,6 +52,9 @@ if sys.platform == "win32":
         """Unknown. No limit that depends on it could be set here."""
         return 0
 
+    def peak_memory() -> int | None:
+        return None
+
     def is_alive(pid: int) -> bool:
         import ctypes
 
@@ -132,6 +135,12 @@ else:
 
     def total_memory() -> int:
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+    def peak_memory() -> int | None:
+        """Of this process, in bytes."""
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
     def is_alive(pid: int) -> bool:
         try:

@@ -142,6 +142,12 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def dollars(amount: float) -> str:
+    """With as many places as it takes to show a small amount."""
+    places = 2 if abs(amount) >= 10 or round(amount, 2) == amount else 4 if abs(amount) >= 0.001 else 6
+    return f"{'-' * (amount < 0)}${abs(amount):,.{places}f}"
+
+
 def listed(files: list[str]) -> str:
     return ", ".join(files) if len(files) <= 5 else f"{', '.join(files[:4])} and {plural(len(files) - 4, 'more file')}"
 

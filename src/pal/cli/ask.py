@@ -1,5 +1,6 @@
 """Commands that advance a conversation."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,8 +10,11 @@ from pal.cli.options import (
     SHELL_WORDS,
     autonomy_option,
     chosen,
+    echo,
+    echo_json,
     from_here,
     json_events,
+    json_output,
     model_options,
     shell_text,
     tell,
@@ -27,6 +31,10 @@ if TYPE_CHECKING:
 @click.option("--continue", "-c", "resume", is_flag=True, help="Go on with the current plan's conversation.")
 @click.option("--file", "-f", "files", multiple=True, metavar="PATH", help="Attach a file; - waits for stdin.")
 @click.option("--schema", metavar="FILE", help="Answer in JSON that fits this JSON Schema.")
+@click.option(
+    "--max-tokens", type=click.IntRange(0, 10**9), metavar="N", help="Cap the conversation's tokens; 0 lifts it."
+)
+@click.option("--max-cost", type=click.FloatRange(0, 10**9), metavar="DOLLARS", help="Cap its cost; 0 lifts it.")
 @model_options
 @autonomy_option
 @json_events
@@ -37,6 +45,8 @@ def ask(
     resume: bool,
     files: tuple[str, ...],
     schema: str | None,
+    max_tokens: int | None,
+    max_cost: float | None,
     autonomy: "Autonomy | None",
     as_json: bool,
 ) -> int:
@@ -46,18 +56,23 @@ def ask(
     """
     if plan and build:
         raise click.UsageError("Choose one of --plan and --build.")
+    if max_cost is not None and math.isnan(max_cost):
+        raise click.UsageError("--max-cost takes a number of dollars.")
     from pal.base.signals import Notice
     from pal.cli.session import advance
     from pal.cli.stdin import read_stdin
     from pal.engine import turns
     from pal.engine.outcome import Outcome
     from pal.engine.project import Project
+    from pal.store.events import Budgeted
 
     text = "" if message == ("-",) else " ".join(message)
     stdin = read_stdin(wait="-" in files or message == ("-",), expected=not (message or resume))
     agent = "plan" if plan else "build" if build else None
     paths = [from_here(path) for path in files if path != "-"]
-    turn = turns.Turn(text, paths, stdin or b"", agent, chosen(autonomy), resume, Path(schema) if schema else None)
+    budget = None if max_tokens is None and max_cost is None else Budgeted(max_tokens, max_cost)
+    shape = Path(schema) if schema else None
+    turn = turns.Turn(text, paths, stdin or b"", agent, chosen(autonomy), resume, shape, budget)
 
     async def action(project: Project) -> Outcome:
         if stdin is None:
@@ -120,4 +135,25 @@ def cancel() -> None:
     tell("Cancelled." if call(turns.cancel) else "Nothing was running.")
 
 
-COMMANDS = (ask, debug, approve, deny, cancel)
+@click.command()
+@click.argument("focus", nargs=-1)
+@json_output
+def compact(focus: tuple[str, ...], as_json: bool) -> None:
+    """Shorten the latest conversation now.
+
+    With a FOCUS, the model writes a summary that keeps what bears on it. With none, no model is called.
+    """
+    from pal.cli.screen import Screen
+    from pal.cli.session import call
+    from pal.engine import compacting
+
+    made = call(lambda project: compacting.compact(project, " ".join(focus)), Screen(is_quiet=True))
+    if as_json:
+        echo_json({"compacted": made})
+    elif made is None:
+        tell("There is nothing to gain: the conversation is short already.")
+    elif focus:
+        echo(made.summary)
+
+
+COMMANDS = (ask, compact, debug, approve, deny, cancel)

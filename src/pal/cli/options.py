@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -112,6 +112,13 @@ def echo(text: str) -> None:
     from pal.base.text import printable
 
     click.echo(printable(text))
+
+
+def echo_table(rows: Sequence[Sequence[str]]) -> None:
+    """The first column is flush left, and the others flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *rest in rows:
+        echo("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
 
 
 def tell(text: str) -> None:

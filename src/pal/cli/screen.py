@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from pal.base.messages import Usage
-from pal.base.signals import Countdown, Notice, Overview, Progress, Retrying, Signal, TextDelta, ThinkingDelta
+from pal.base.signals import Countdown, Noted, Notice, Overview, Progress, Retrying, Signal, TextDelta, ThinkingDelta
 from pal.base.text import listed, plural, printable
 from pal.changes.diff import FileDiff
 from pal.cli.options import echo_json
@@ -15,12 +15,15 @@ from pal.store.events import (
     Applied,
     CheckEnded,
     CheckStarted,
+    Compacted,
     Concluded,
     Entry,
     FellBack,
     HelperRan,
     Loaded,
+    ModelBilled,
     ModelReplied,
+    Overflowed,
     Planned,
     Reminded,
     RunStarted,
@@ -34,6 +37,13 @@ _MOST_SOURCES_NAMED = 4
 _BAR_WIDTH = 24
 _OUTPUT_LINES_SHOWN = 40
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan", "#": "yellow"}
+_WHY_COMPACTED = {
+    "window": ", to fit the window",
+    "pays_back": ", which now pays for itself",
+    "cold_cache": ", as the cache had lapsed",
+    "no_cache": ", as the endpoint has no cache",
+    "asked": "",
+}
 
 
 class Screen:
@@ -53,7 +63,7 @@ class Screen:
         event = happened.event if isinstance(happened, Entry) else happened
         if isinstance(happened, Entry) and isinstance(event, RunStarted):
             self.model, self.thread = event.model, happened.thread
-        if isinstance(event, ModelReplied):
+        if isinstance(event, ModelReplied | ModelBilled):
             self.usage, self.model = self.usage + event.usage, event.model
         if isinstance(event, Countdown):
             self._in_place(f"Trying again in {event.seconds} s", is_over=not event.seconds)
@@ -67,6 +77,7 @@ class Screen:
             self._draw(event)
             self._draw_follow_up(event)
             self._draw_other_models(event)
+            self._draw_memory(event)
 
     def _draw(self, event: object) -> None:
         match event:
@@ -132,6 +143,22 @@ class Screen:
                 self.tell(f"{reason} So {fallback} answers in place of {model}.")
             case HelperRan(job, model, usage, seconds, outcome):
                 self.aside(f"Helper {model}, {job}: {outcome} ({describe_usage(usage)}, {seconds:.1f} s)")
+
+    def _draw_memory(self, event: object) -> None:
+        match event:
+            case UserMessage(notes=notes, recalled=turns):
+                for note in notes:
+                    self.aside(f"Recalled note {note.id} of {note.date}: {note.text}")
+                if turns:
+                    self.aside(f"Recalled turn{'s' * (len(turns) > 1)} {', '.join(map(str, turns))}")
+            case Noted(name, text):
+                self.aside(f"Noted as {name}: {text}")
+            case Compacted(reason, before=before, after=after):
+                self.aside(f"Compacted from about {before:,} to {after:,} tokens{_WHY_COMPACTED[reason]}.")
+            case Overflowed():
+                self.aside("The request was too long for the model, so Pal shortens it.")
+            case ModelBilled(model, usage, is_summary=True):
+                self.aside(f"{model}: {describe_usage(usage)}")
 
     def end_line(self) -> None:
         if self._mid_line:

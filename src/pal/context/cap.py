@@ -3,6 +3,7 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pal.base.markup import OUTPUT_HANDLE
 from pal.base.masking import Mask
@@ -13,6 +14,7 @@ from pal.store.events import Prefix
 
 _LONGEST_LINE = 1000
 _TINY_EXCERPT_TOKENS = 600
+_LEAST_TOKENS = 50
 _TROUBLE = re.compile(r"error|fail|exception|traceback|panic|fatal", re.IGNORECASE)
 
 
@@ -23,11 +25,13 @@ class Budgets(Struct, frozen=True):
     map: int
     document: int  # A larger one is abridged.
     loaded: int
+    recall: int  # For compacted turns, and again for notes.
+    words: int
 
     @classmethod
-    def of(cls, settings: Context, prefix: Prefix) -> "Budgets":
+    def of(cls, settings: Context, prefix: Prefix, window: int | None) -> "Budgets":
         """No single part may crowd a small window."""
-        window = prefix.window or 10**10
+        window = window or 10**10
         excerpts = min(settings.budget, _TINY_EXCERPT_TOKENS if prefix.dialect == "whole" else window // 4)
         attachment = min(settings.attachment_tokens, window // 3)
         return cls(
@@ -37,7 +41,25 @@ class Budgets(Struct, frozen=True):
             map=0 if prefix.dialect == "whole" else min(settings.map_tokens, window // 20),
             document=min(settings.document_tokens, attachment),
             loaded=min(settings.loaded_tokens, window // 3),
+            recall=min(settings.recall_tokens, window // 12),
+            words=attachment,
         )
+
+    def tightened(self, share: float, *, has_excerpts: bool) -> "Budgets | None":
+        """For a message that must shrink to this share. What Pal found gives way first, and the user's words last."""
+        share = min(share, 0.95) * 0.9
+        if has_excerpts and self.excerpts:
+            excerpts = int(self.excerpts * share * 0.8)
+            return replace(self, excerpts=excerpts * (excerpts >= _LEAST_TOKENS * 3), map=0)
+        if self.attachment > _LEAST_TOKENS or self.loaded:
+            smaller = max(int(self.attachment * share), _LEAST_TOKENS)
+            loaded = int(self.loaded * share) * (smaller > _LEAST_TOKENS)
+            output = min(self.tool_output, smaller)
+            return replace(
+                self, attachment=smaller, document=min(self.document, smaller), loaded=loaded, tool_output=output
+            )
+        words = max(int(self.words * share), _LEAST_TOKENS)
+        return replace(self, words=words, recall=0) if (words, 0) != (self.words, self.recall) else None
 
 
 def cap(text: str, tokens: int, blobs: Blobs, mask: Mask) -> str:

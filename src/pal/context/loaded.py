@@ -1,18 +1,22 @@
 """Files and notes that the user loaded into a plan. Each is sent once, and after that only as what changed."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from pal.base.errors import PalError
+from pal.base.files import digest
 from pal.base.markup import block
-from pal.base.signals import Notice, Notify
-from pal.base.text import estimate_tokens, listed, split_lines
+from pal.base.masking import Mask
+from pal.base.text import estimate_tokens, split_lines
 from pal.changes.workspace import Workspace
 from pal.context.attachments import attach
-from pal.store.events import Cleared, Event, Loaded, LoadedItem, Unloaded, UserMessage
+from pal.context.copies import Copies, Copy, lines_of
+from pal.context.history import in_request
+from pal.context.savings import Comparison, version
+from pal.store.events import Cleared, Compacted, Event, Loaded, LoadedItem, Unloaded, UserMessage
 
 LOADED_EVENTS = (Loaded, Unloaded, Cleared)
 
@@ -21,6 +25,8 @@ class Update(Struct, frozen=True):
     blocks: list[str]
     given: dict[str, str]  # The blob of each item that the blocks bring up to date.
     whole: dict[str, int]  # The files that are sent in full, with their numbers of lines.
+    left_out: list[str]  # For lack of room.
+    comparisons: list[Comparison]
 
 
 def loaded_items(events: Sequence[Event]) -> dict[str, LoadedItem]:
@@ -42,7 +48,9 @@ def extra_folders(events: Sequence[Event]) -> list[Path]:
 
 def given(conversation: Sequence[Event]) -> dict[str, str]:
     """The blob of each item as the model last heard of it."""
-    return {name: blob for e in conversation if isinstance(e, UserMessage) for name, blob in e.loaded.items()}
+    return {
+        name: blob for e in conversation if isinstance(e, UserMessage | Compacted) for name, blob in e.loaded.items()
+    }
 
 
 def text_of(item: LoadedItem, workspace: Workspace) -> str:
@@ -56,12 +64,16 @@ def text_of(item: LoadedItem, workspace: Workspace) -> str:
     return attach(name, workspace.root, workspace, lambda _: None, as_written=True).text
 
 
+def shown(item: LoadedItem, text: str) -> str:
+    return block("file", text, path=item.name) if item.kind == "file" else block("note", text)
+
+
 def update(
-    items: Sequence[LoadedItem], conversation: Sequence[Event], workspace: Workspace, tokens: int, notify: Notify
+    items: Sequence[LoadedItem], conversation: Sequence[Event], workspace: Workspace, mask: Mask, tokens: int
 ) -> Update:
     """`tokens` is the room for all of them together."""
-    held = given(conversation)
-    result, too_large = Update([], {}, {}), []
+    held, result = given(in_request(conversation)), Update([], {}, {}, [], [])
+    copies = Copies.in_request(conversation) if items else Copies()
     for item in items:
         try:
             text = text_of(item, workspace)
@@ -70,32 +82,18 @@ def update(
                 result.blocks.append(block("note", f"{item.name} is gone, or can no longer be read."))
                 result.given[item.name] = ""
             continue
-        if not held.get(item.name) and estimate_tokens(text) > tokens:
-            too_large.append(item.name)
+        is_current = held.get(item.name) == digest(text.encode())
+        sent = plain = "" if is_current else mask.hide(shown(item, text))
+        if item.kind == "file" and not is_current:
+            sent = copies.briefly(Copy(item.name, 1, lines_of(mask.hide(text)), is_whole=True), ends_file=True)
+        if estimate_tokens(sent) > tokens:
+            result.left_out.append(item.name)
             continue
-        tokens -= estimate_tokens(text)
-        earlier = workspace.blobs.get(held[item.name]).decode() if held.get(item.name) else None
-        if text != earlier:
-            _add(result, item, earlier, text)
+        tokens -= estimate_tokens(text) if is_current else estimate_tokens(sent)
+        if not is_current:
+            result.blocks.append(sent)
             result.given[item.name] = workspace.blobs.put(text.encode())
-    if too_large:
-        notify(Notice(f"Loaded, but not sent for lack of room: {listed(too_large)}."))
+            result.comparisons.append(Comparison("not_resent", plain, sent, [version(item.name, text)]))
+            if item.kind == "file" and sent == plain:
+                result.whole[item.name] = len(split_lines(text))
     return result
-
-
-def _add(result: Update, item: LoadedItem, earlier: str | None, text: str) -> None:
-    diff = "" if earlier is None else "".join(_diff(earlier, text))
-    if item.kind != "file":
-        result.blocks.append(block("note", text))
-    elif diff and len(diff) < len(text):
-        result.blocks.append(block("diff", diff, path=item.name))
-    else:
-        result.blocks.append(block("file", text, path=item.name))
-        result.whole[item.name] = len(split_lines(text))
-
-
-def _diff(old: str, new: str) -> Iterator[str]:
-    import difflib
-
-    lines = list(difflib.unified_diff(split_lines(old), split_lines(new), n=2))[2:]
-    return (line.removesuffix("\n") + "\n" for line in lines)

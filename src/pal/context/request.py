@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from pal.base.files import digest
 from pal.base.masking import Mask
 from pal.base.messages import Image, Message, Prompt, Reply, Request, ToolOutput
+from pal.context.history import Said, in_request, kept_question, said_in
 from pal.store.blobs import Blobs
 from pal.store.events import (
     AnsweredAside,
+    Compacted,
     Event,
     ModelReplied,
     Prefix,
@@ -24,7 +26,7 @@ from pal.store.events import (
 
 
 def build_request(events: Sequence[Event], blobs: Blobs | None = None) -> Request:
-    """Without blobs, it holds no images."""
+    """Without blobs, its images are empty."""
     prefix, asked = latest(events, Prefix), latest(events, UserMessage)
     assert prefix is not None, "a run records its prefix first"
     return Request(
@@ -40,21 +42,49 @@ def build_request(events: Sequence[Event], blobs: Blobs | None = None) -> Reques
 
 
 def _messages(events: Sequence[Event], prefix: Prefix, blobs: Blobs | None) -> list[Message]:
+    said, compacted = said_in(events), latest(events, Compacted)
+    is_own = _signed_here(events, prefix)
+    if compacted is None:
+        return _spoken(said, is_own, prefix, blobs)
+    question = kept_question(said, compacted)
+    rest = _spoken(said[compacted.folded :], is_own[compacted.folded :], prefix, blobs)
+    if question:
+        asked = _prompt(question, prefix, blobs)
+    elif rest and isinstance(first := rest[0], Prompt):
+        asked, rest = first, rest[1:]
+    else:
+        return [Prompt(compacted.digest), *rest]
+    return [replace(asked, text=f"{compacted.digest}\n{asked.text}"), *rest]  # Templates want the roles to alternate.
+
+
+def _signed_here(events: Sequence[Event], prefix: Prefix) -> list[bool]:
+    """For each thing said. A signature covers all that came before it, so it holds only while none of that changes."""
+    flags: list[bool] = []
+    is_same_prefix, is_intact = False, True
+    for event in events:
+        if isinstance(event, Prefix):
+            is_same_prefix = (event.model, event.system, event.tools) == (prefix.model, prefix.system, prefix.tools)
+        elif isinstance(event, Compacted):
+            flags = [False] * len(flags)
+        elif isinstance(event, Said):
+            is_intact &= not (isinstance(event, UserMessage) and event.was_purged)
+            flags.append(is_same_prefix and is_intact)
+    return flags
+
+
+def _spoken(said: Sequence[Said], is_own: Sequence[bool], prefix: Prefix, blobs: Blobs | None) -> list[Message]:
     """Results are stored as they finish, and sent in the order of their calls."""
     stored = reply = Reply()
     results: dict[str, ToolFinished] = {}
     messages: list[Message] = []
-    is_own = False  # A signature covers all that came before it, so it holds only under the very same prefix.
-    for event in events:
+    for event, is_signed in zip(said, is_own, strict=True):
         match event:
-            case Prefix():
-                is_own = (event.model, event.system, event.tools) == (prefix.model, prefix.system, prefix.tools)
             case UserMessage():
                 messages.append(_prompt(event, prefix, blobs))
             case AnsweredAside(question, answer):
                 messages += [Prompt(question), Reply(answer)]
             case ModelReplied(reply=stored):
-                reply, results = stored if is_own else _for_another_model(stored, len(messages)), {}
+                reply, results = stored if is_signed else _for_another_model(stored, len(messages)), {}
                 messages += [reply] * bool(reply.text.strip() or reply.calls)  # Providers reject an empty message.
             case ToolFinished():
                 results[event.call_id] = event
@@ -69,11 +99,12 @@ def _messages(events: Sequence[Event], prefix: Prefix, blobs: Blobs | None) -> l
 
 
 def _prompt(message: UserMessage, prefix: Prefix, blobs: Blobs | None) -> Prompt:
-    if not (message.images and blobs):
-        return Prompt(message.content)
-    if not prefix.sees_images:
+    if message.images and not prefix.sees_images:
         return Prompt(f"{message.content}\n(Images were attached, which you cannot see.)")
-    images = [Image(each.media_type, base64.b64encode(blobs.get(each.blob)).decode()) for each in message.images]
+    images = [
+        Image(each.media_type, base64.b64encode(blobs.get(each.blob)).decode() if blobs else "")
+        for each in message.images
+    ]
     return Prompt(message.content, images)
 
 
@@ -97,8 +128,8 @@ def holding(events: Sequence[Event], mask: Mask) -> Callable[[str], bool]:
 
 def rules_given(events: Sequence[Event]) -> dict[str, str]:
     given: dict[str, str] = {}
-    for event in events:
-        if isinstance(event, Prefix | UserMessage | ToolFinished):
+    for event in in_request(events):
+        if isinstance(event, Prefix | Compacted | UserMessage | ToolFinished):
             given |= event.rules
     return given
 

@@ -43,6 +43,11 @@ def hashes(rules: Iterable[Rule]) -> dict[str, str]:
 class RuleBook(Struct, frozen=True):
     root: Path
     notify: Notify
+    most_tokens: int = MAX_RULE_TOKENS  # Of one file.
+
+    @classmethod
+    def within(cls, window: int | None, root: Path, notify: Notify) -> "RuleBook":
+        return cls(root, notify, min(MAX_RULE_TOKENS, window // 6) if window else MAX_RULE_TOKENS)
 
     def for_prefix(self, files: Iterable[str], nested_tokens: int) -> list[Rule]:
         """From the repository's top down to the project, then nested ones, shallowest first, while they fit."""
@@ -54,12 +59,15 @@ class RuleBook(Struct, frozen=True):
                 rules.append(rule)
         return rules
 
-    def news(self, given: Mapping[str, str], paths: Iterable[str]) -> list[Rule]:
-        """Rules that the model lacks: those that changed or went away, and those that govern these files."""
+    def news(self, given: Mapping[str, str], paths: Iterable[str], also: Iterable[str] = ()) -> list[Rule]:
+        """Rules that the model lacks: those that changed or went away, and those that govern these files.
+
+        `also` names further folders.
+        """
         inside = [path for path in paths if not os.path.isabs(path)]
         governing = [parent.as_posix() for path in inside for parent in reversed(PurePosixPath(path).parents)]
         rules = []
-        for folder in dict.fromkeys([*self._outer_folders(), *given, *governing]):
+        for folder in dict.fromkeys([*self._outer_folders(), *given, *also, *governing]):
             rule = self._read(folder) or Rule(folder, "", "The earlier rules of this folder no longer apply.")
             if hashes([rule])[folder] != given.get(folder, ""):
                 rules.append(rule)
@@ -81,9 +89,9 @@ class RuleBook(Struct, frozen=True):
             except PalError as error:
                 self.notify(Notice(f"Skipping a rule file: {error}"))
                 continue
-            if estimate_tokens(text) > MAX_RULE_TOKENS:
-                self.notify(Notice(f"{path} is over {MAX_RULE_TOKENS:,} tokens, so only its start is sent."))
-                text = "".join(lines_within(split_lines(text), MAX_RULE_TOKENS)) or text[:MAX_RULE_TOKENS]
+            if estimate_tokens(text) > self.most_tokens:
+                self.notify(Notice(f"{path} is over {self.most_tokens:,} tokens, so only its start is sent."))
+                text = "".join(lines_within(split_lines(text), self.most_tokens)) or text[: self.most_tokens]
             if text:
                 return Rule(folder, name, text)
         return None

@@ -10,6 +10,7 @@ from pal.changes.apply import applying, taking_back
 from pal.changes.diff import diffs_of
 from pal.changes.journal import in_sum
 from pal.context.cap import cap
+from pal.context.logs import condensed
 from pal.engine import views
 from pal.engine.current import journals
 from pal.engine.gate import ApplyStep, CommandStep
@@ -128,7 +129,12 @@ async def run_check(work: Work, command: Command, *, is_suggested: bool = False)
     thread.record(CheckStarted(command.text), taking=thread.cancellations())
     running = project.runner.run(command, thread.workspace, project.settings.commands.long_timeout, stages=False)
     ran = await thread.until_cancelled(running)
-    output = cap("\n".join([ran.output, *ran.remarks]), _KEPT_OUTPUT_TOKENS, thread.blobs, project.mask)
+    output = cap(
+        "\n".join([condensed(ran.output, thread.blobs, project.mask), *ran.remarks]),
+        _KEPT_OUTPUT_TOKENS,
+        thread.blobs,
+        project.mask,
+    )
     program = re.escape(command.text.split()[0])
     if is_suggested and ran.exit_code == 127 and re.search(rf"\b{program}: (command )?not found", ran.output):
         thread.record(CheckEnded(command.text, "skipped", "no such program", output))  # It says nothing of the edits.

@@ -7,18 +7,13 @@ from typing import cast
 
 from pal.base.errors import PalError, explain
 from pal.base.messages import ToolCall
-from pal.base.text import shorten, valid_unicode
-from pal.context.cap import cap
-from pal.context.request import attached_documents, holding, rules_given
-from pal.context.rules import hashes
-from pal.engine import views
+from pal.context.request import attached_documents, holding
+from pal.engine import results, views
 from pal.engine.gate import ToolStep, Verdict
 from pal.engine.run import Run
-from pal.store.events import Staged, Suggested, ToolFinished, ToolStarted, UserMessage
+from pal.store.events import Staged, Suggested, ToolStarted, UserMessage
 from pal.tools.catalog import BoundCall, bind
 from pal.tools.tool import ToolContext, ToolResult
-
-_SUMMARY_WIDTH = 200
 
 
 async def settle(run: Run, calls: list[ToolCall]) -> bool:
@@ -28,11 +23,11 @@ async def settle(run: Run, calls: list[ToolCall]) -> bool:
         try:
             bound = bind(call)
         except PalError as error:
-            run.thread.record(_failure(run, call, call.name, str(error)))
+            run.thread.record(results.failure(run, call, call.name, str(error)))
             continue
         verdict = _judge(run, call, bound)
         if verdict.answer == "deny":
-            run.thread.record(_failure(run, call, bound.title, f"Refused: {verdict.reason}"))
+            run.thread.record(results.failure(run, call, bound.title, f"Refused: {verdict.reason}"))
         elif verdict.answer == "allow" and bound.tool.effect == "read":
             reads.append((call, bound))
         else:
@@ -56,7 +51,8 @@ def _judge(run: Run, call: ToolCall, bound: BoundCall) -> Verdict:
     user_words = "\n".join(
         part for message in messages for part in (message.text, *(s.path for s in message.sources), *message.loaded)
     )
-    step = ToolStep(run.agent, run.rights, bound, _context(run), user_words, views.was_started(events, call))
+    was_started, repeats = views.was_started(events, call), len(views.same_results(events, call))
+    step = ToolStep(run.agent, run.rights, bound, _context(run), user_words, was_started, repeats)
     return run.project.gate.decide(step).given(answer)
 
 
@@ -67,13 +63,14 @@ def _context(run: Run) -> ToolContext:
         run.thread.workspace,
         project.index,
         project.settings,
-        run.budgets.tool_output,
+        results.room(run),
         request,
         holding(events, project.mask),
         run.agent.effects,
         attached_documents(events),
         project.mask,
         lambda: project.runner,
+        lambda number: results.turn_in_full(events, number),
     )
 
 
@@ -93,23 +90,9 @@ async def _execute(run: Run, call: ToolCall, bound: BoundCall) -> None:
         else:
             result = cast(ToolResult, await asyncio.to_thread(tool.run, bound.args, _context(run)))
     except Exception as error:  # A broken tool costs one call, not the run.
-        thread.record(_failure(run, call, "", str(error) if isinstance(error, PalError) else explain(error)))
+        thread.record(results.failure(run, call, "", str(error) if isinstance(error, PalError) else explain(error)))
         return
-    paths = [*result.shown, *(change.path for change in result.changes)]
-    rules = run.rule_book.news(rules_given(thread.conversation), paths) if paths else []
-    output = "\n".join([_capped(run, result.text), *(rule.block for rule in rules)])
-    finished = ToolFinished(call.id, output, result.summary, ends_turn=result.ends_turn, rules=hashes(rules))
+    finished = await results.finished(run, call, result)
     # In one transaction: after a crash an edit is either staged and answered, or neither.
     staged = [Staged(list(result.changes))] if result.changes else []
     thread.record(*staged, *([Suggested(list(result.checks))] if result.checks else []), finished)
-
-
-def _failure(run: Run, call: ToolCall, title: str, problem: str) -> ToolFinished:
-    """`title` is for calls that never started, and so have not been shown."""
-    problem = run.project.mask.hide(problem)
-    summary = shorten(valid_unicode(f"{title}: {problem}" if title else problem).partition("\n")[0], _SUMMARY_WIDTH)
-    return ToolFinished(call.id, _capped(run, f"Error: {problem}"), summary, failed=True)
-
-
-def _capped(run: Run, text: str) -> str:
-    return cap(text, run.budgets.tool_output, run.thread.blobs, run.project.mask)

@@ -10,6 +10,7 @@ from pal.base.errors import PalError
 from pal.base.messages import Dialect
 from pal.base.settings import Commands
 from pal.engine.agent import Agent
+from pal.engine.allowance import Allowance
 from pal.engine.views import Answered
 from pal.sandbox.command import Command
 from pal.tools.catalog import BoundCall
@@ -20,6 +21,7 @@ class ModelStep(Struct, frozen=True):
     rounds: int  # Of tool calls, so far in this turn.
     max_rounds: int
     dialect: Dialect
+    allowance: Allowance | None = None
 
 
 class ToolStep(Struct, frozen=True):
@@ -29,6 +31,7 @@ class ToolStep(Struct, frozen=True):
     context: ToolContext
     user_words: str  # All that the user typed or attached by name in this conversation.
     started_before: bool  # And never finished, so its outcome is unknown.
+    repeats: int = 0  # How often this very call has just given the same result.
 
 
 class ApplyStep(Struct, frozen=True):

@@ -8,15 +8,16 @@ import msgspec
 from pal.base.errors import PalError, UsageError, explain
 from pal.base.signals import Notice
 from pal.base.text import valid_unicode
-from pal.context.request import build_request, rules_given
-from pal.engine import views
+from pal.context.request import rules_given
+from pal.engine import fitting, views
+from pal.engine.calling import call
 from pal.engine.calls import settle
-from pal.engine.gate import ModelStep
+from pal.engine.intake import take_message
 from pal.engine.reminders import about_the_answer, reminder
 from pal.engine.run import Run
 from pal.engine.wrap_up import products
-from pal.models.wire import NoToolCallingError, UnavailableError
-from pal.store.events import FellBack, ModelCalled, ModelReplied, RunEnded, RunStarted, RunStatus
+from pal.models.wire import NoToolCallingError, TooLongError, UnavailableError
+from pal.store.events import FellBack, ModelReplied, RunEnded, RunStarted, RunStatus
 from pal.store.inbox import Say
 
 
@@ -66,7 +67,7 @@ async def _advance(run: Run) -> RunStatus:
         thread.take_answers()
         for item_id, item in thread.inbox().items():
             if isinstance(item, Say):
-                await run.take_message(item_id, item)
+                await take_message(run, item_id, item)
         if calls := views.open_calls(thread.conversation):
             if not await settle(run, calls):
                 return "paused"
@@ -82,12 +83,12 @@ async def _advance(run: Run) -> RunStatus:
 
 async def _call_model(run: Run) -> None:
     thread, project, prefix = run.thread, run.project, run.prefix
-    step = ModelStep(views.rounds_this_turn(thread.events), project.settings.agent.max_rounds, prefix.dialect)
-    if (verdict := project.gate.decide(step)).answer != "allow":
-        raise PalError(verdict.reason)
-    thread.record(ModelCalled(run.model.name))
+    request, size = fitting.next_request(run)
     try:
-        reply, usage = await run.model.complete(build_request(thread.conversation, thread.blobs), project.emit)
+        reply, usage = await call(run, request, size, project.emit, rounds=views.rounds_this_turn(thread.events))
+    except TooLongError as error:
+        thread.record(fitting.overflow(run, size, error))
+        return
     except NoToolCallingError:
         if prefix.dialect != "native" or project.settings.models.dialect != "auto":
             raise

@@ -17,6 +17,7 @@ from pal.engine.gate import (
 )
 
 _TINY_MODEL_TRIES = 3
+NUDGED_AT_REPEAT, PAUSED_AT_REPEAT = 3, 5
 
 
 def bounded_rounds(step: Step) -> Verdict | None:
@@ -30,6 +31,18 @@ def bounded_rounds(step: Step) -> Verdict | None:
         stopped = f"Stopped after {plural(step.rounds, 'round')} of tool calls (agent.max_rounds)."
         return Verdict("deny", f"{stopped} `pal ask --continue` goes on.")
     return ALLOW
+
+
+def within_the_budget(step: Step) -> Verdict | None:
+    objection = step.allowance.objection if isinstance(step, ModelStep) and step.allowance else ""
+    return Verdict("deny", objection) if objection else None
+
+
+def no_going_in_circles(step: Step) -> Verdict | None:
+    """It asks again at every fifth time."""
+    if isinstance(step, ToolStep) and step.repeats % PAUSED_AT_REPEAT == PAUSED_AT_REPEAT - 1:
+        return Verdict("ask", f"The model has made this very call {step.repeats} times, with the same result.")
+    return None
 
 
 def within_the_agents_effects(step: Step) -> Verdict | None:
@@ -106,6 +119,8 @@ def no_blind_repeats(step: Step) -> Verdict | None:
 
 BUILT_IN_RULES: tuple[Rule, ...] = (
     bounded_rounds,
+    within_the_budget,
+    no_going_in_circles,
     within_the_agents_effects,
     only_project_files,
     no_blind_repeats,

@@ -18,6 +18,7 @@ from pal.engine.gate import Gate
 from pal.engine.policy import BUILT_IN_RULES
 from pal.index.index import Index
 from pal.insight.test_commands import detect_test_command
+from pal.memory.notebook import Notebook
 from pal.models.access import Access
 from pal.store.events import Entry
 from pal.store.store import Store, open_store
@@ -47,6 +48,10 @@ class Project:
     def mask(self) -> Mask:
         folders = {self.folder, repository_root(self.folder) or self.folder}
         return Mask(file for folder in folders for file in secret_files_in(folder))
+
+    @property
+    def notebook(self) -> Notebook | None:
+        return Notebook(self.store, self.folder, self.mask) if self.settings.memory.enabled else None
 
     @cached_property
     def runner(self) -> "Runner":

@@ -20,7 +20,7 @@ from pal.store.events import Entry, Event, Rewound, UserMessage
 # These come before the event that a log entry shows, and belong to it.
 _LEAD_INS = (
     *(stored.Cleared, stored.RunStarted, stored.Prefix, stored.WriteStarted, stored.WriteRolledBack),
-    *(stored.CheckStarted, stored.ApprovalRequested, stored.ApprovalAnswered),
+    *(stored.Compacted, stored.Budgeted, stored.CheckStarted, stored.ApprovalRequested, stored.ApprovalAnswered),
 )
 _WIDTH = 100
 
@@ -173,6 +173,8 @@ def _headline(event: Event) -> tuple[str, str] | None:
             return "load", listed([item.name for item in items])
         case stored.Unloaded(names):
             return "unload", listed(names)
+        case stored.Compacted(reason="asked"):
+            return "compact", f"from about {event.before:,} to {event.after:,} tokens"
         case stored.CheckedOut(branch):
             return "checkout", branch
     return _headline_of_edit(event)

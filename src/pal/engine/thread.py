@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pal.base.errors import PalError
 from pal.base.masking import Mask
 from pal.base.settings import Autonomy
-from pal.base.signals import Notice
+from pal.base.signals import Notice, Signal
 from pal.base.text import listed
 from pal.changes.apply import merged_view
 from pal.changes.disk import Disk
@@ -27,6 +27,7 @@ from pal.store.events import (
     ApprovalAnswered,
     ApprovalRequested,
     CheckEnded,
+    Compacted,
     Event,
     Loaded,
     Prefix,
@@ -44,6 +45,7 @@ _FOR_THE_MODEL: dict[type[Event], tuple[str, ...]] = {
     Prefix: ("system",),
     UserMessage: ("text", "content"),
     AnsweredAside: ("question", "answer"),
+    Compacted: ("digest", "summary"),
     Reminded: ("text",),
     ToolFinished: ("output", "summary"),
     CheckEnded: ("output",),
@@ -59,6 +61,7 @@ class HeldThread:
         self.journal = Journal.of(project.store.threads.since(self.id, 0, JOURNAL_EVENTS))
         self.recorded: list[Event] = []  # By this holder.
         self._project = project
+        self._told: set[Signal] = set()
         self._read_branch()
 
     @property
@@ -68,6 +71,11 @@ class HeldThread:
     @property
     def workspace(self) -> Workspace:
         return merged_view(self._project.folder, self.ledger.staged, self.blobs, extra_folders(self.events))
+
+    def tell_once(self, notice: Signal) -> None:
+        if notice not in self._told:
+            self._told.add(notice)
+            self._project.emit(notice)
 
     def inbox(self) -> dict[str, Item]:
         return self._project.store.inbox.waiting(self.id)
@@ -96,6 +104,7 @@ class HeldThread:
         self._recall_masks(events)
         self.recorded += events
         self.events += events
+        self.entries += entries
         for entry in entries:
             self.ledger.add(entry.event)
             self.journal.add(entry)
@@ -146,7 +155,8 @@ class HeldThread:
                 self._project.mask.recall(getattr(event, name))
 
     def _read_branch(self) -> None:
-        self.events = self._project.store.threads.history(self.id)
+        self.entries = self._project.store.threads.line(self.id)
+        self.events = [entry.event for entry in self.entries]
         self.ledger = Ledger.of(self.events)
         self._recall_masks(self.events)
         self.awaited = ""  # The subject of the approval that the work paused for.

@@ -15,6 +15,7 @@ from pal.changes.ledger import LEDGER_EVENTS, Ledger
 from pal.changes.workspace import Workspace
 from pal.context.answer_schema import load_schema
 from pal.context.attachments import gather, piped
+from pal.context.history import Said
 from pal.engine import asides, follow_up, steps, views
 from pal.engine.agent import Agent, load_agent
 from pal.engine.choosing import Choices, model_for, required
@@ -32,8 +33,6 @@ from pal.store.events import Cleared, Concluded, ModelReplied, RunEnded, RunStar
 from pal.store.inbox import Attachment, Cancel, Say
 from pal.store.leases import Lease
 
-_SPOKEN = (stored.Prefix, stored.UserMessage, stored.AnsweredAside, stored.Reminded, ModelReplied, stored.ToolFinished)
-
 
 class Turn(Struct, frozen=True):
     message: str = ""
@@ -43,6 +42,7 @@ class Turn(Struct, frozen=True):
     choices: Choices = Choices()
     resume: bool = False
     schema: Path | None = None
+    budget: stored.Budgeted | None = None
 
 
 async def ask(project: Project, turn: Turn) -> Outcome:
@@ -79,6 +79,8 @@ async def ask(project: Project, turn: Turn) -> Outcome:
     async with working(project, lease, autonomy, model) as work:
         if work.thread.events and not turn.resume:
             _start_afresh(project, work.thread)
+        if turn.budget:
+            work.thread.record(turn.budget)
         if say and direct:
             return asides.answer(work, say.text, direct, by="")
         is_named = turn.choices.model or turn.choices.provider
@@ -177,7 +179,7 @@ def _lease(project: Project, plan: str | None, copies: bool) -> Lease:
         finished = stored.before_latest(views.conversation(store.threads.history(plan)), RunEnded) if copies else []
         # The other plan paid for these replies.
         said = [replace(e, usage=Usage()) if isinstance(e, ModelReplied) else e for e in finished]
-        if said := [event for event in said if isinstance(event, _SPOKEN)]:
+        if said := [event for event in said if isinstance(event, stored.Prefix | stored.Compacted | Said)]:
             store.catalog.share_blobs(plan, lease.thread)
             note = stored.Restaged([], "This is a copy of the conversation. Edits that were staged are not in it.")
             store.threads.append(lease, [*said, note])

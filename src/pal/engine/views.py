@@ -131,6 +131,18 @@ def rounds_this_turn(events: Sequence[Event]) -> int:
     return rounds
 
 
+def same_results(events: Sequence[Event], call: ToolCall) -> list[str]:
+    """The fingerprints of this very call's latest results, as far back as they agree and nothing was staged."""
+    same_calls: set[str] = set()
+    marks: list[str] = []
+    for event in after_latest(events, UserMessage, Staged):
+        if isinstance(event, ModelReplied):
+            same_calls = {c.id for c in event.reply.calls if (c.name, c.arguments) == (call.name, call.arguments)}
+        elif isinstance(event, ToolFinished) and event.call_id in same_calls:
+            marks = [*(mark for mark in marks if mark == event.fingerprint), event.fingerprint]
+    return list(filter(None, marks))
+
+
 def was_started(events: Sequence[Event], call: ToolCall) -> bool:
     return any(isinstance(e, ToolStarted) and e.call_id == call.id for e in after_latest(events, ModelReplied))
 

@@ -25,6 +25,7 @@ from pal.store.events import (
     DebugStarted,
     Errand,
     HelperRan,
+    ModelBilled,
     ModelReplied,
     RunStarted,
     RunStatus,
@@ -78,7 +79,9 @@ class Work:
         return Outcome(
             status,
             answer=bare(answer) if asked and asked.schema else answer,
-            usage=sum((event.usage for event in thread.recorded if isinstance(event, ModelReplied)), Usage()),
+            usage=sum(
+                (event.usage for event in thread.recorded if isinstance(event, ModelReplied | ModelBilled)), Usage()
+            ),
             model=speaker.model if speaker else None,
             thread=thread.id,
             staged=diffs_of(thread.ledger.staged, thread.blobs),

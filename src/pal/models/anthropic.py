@@ -51,6 +51,10 @@ class _Event(Struct):
     error: Any = None
 
 
+class _Count(Struct):
+    input_tokens: int
+
+
 class _Model(Struct):
     id: str
 
@@ -65,6 +69,11 @@ async def list_models(http: Http) -> list[str]:
 
 async def describe(http: Http, model: str) -> Traits:
     return Traits()
+
+
+async def count(http: Http, model: str, request: Request) -> int | None:
+    body = {name: value for name, value in _body(model, request).items() if name not in ("stream", "max_tokens")}
+    return (await http.fetch("messages/count_tokens", _Count, body)).input_tokens
 
 
 async def complete(http: Http, model: str, request: Request, notify: Notify) -> tuple[Reply, Usage | None]:
@@ -128,7 +137,8 @@ class _Assembly(Struct):
 
 
 def _body(model: str, request: Request) -> dict[str, Any]:
-    limit, level = request.max_output or DEFAULT_MAX_OUTPUT, request.thinking
+    limit = request.max_output or min(DEFAULT_MAX_OUTPUT, request.output_room or DEFAULT_MAX_OUTPUT)
+    level = request.thinking
     thinking: dict[str, Any] | None = None
     if level in _BUDGETS and re.match(_THINKS_BY_BUDGET, model):
         limit = max(limit, 2048)  # The least budget is 1,024, and the answer needs room too.

@@ -12,13 +12,15 @@ import msgspec
 from pal.base.errors import PalError, did_you_mean
 from pal.base.text import shorten, valid_unicode
 from pal.models.providers import PROVIDERS, Endpoint
-from pal.models.wire import NoToolCallingError, TransientError, UnavailableError
+from pal.models.wire import NoToolCallingError, TooLongError, TransientError, UnavailableError
 
 _NO_TOOLS = (
     r"(?i)not support (tools|function)|tool (use|calling) is not supported|support tool use"
     r"|tool choice requires|tools param requires"
 )
 _TOO_LONG = r"(?i)context[ _](length|window|size)|prompt is too long|too many tokens|token count.{0,20} exceeds"
+_COUNTED = r"(?:too long:|resulted in|you requested|request has|(?:request|token count) \()\s*(\d{3,9})"
+_WINDOW = r"(?:context (?:length|size|window) (?:is |of |\()|tokens allowed \(|tokens > )(\d{3,9})"
 _NO_QUOTA = r"(?i)insufficient[ _](quota|balance|credits)|credit balance|PerDay"
 _BAD_KEY = r"API_KEY_INVALID|API key not valid"
 # What a request may ask for that a model lacks.
@@ -79,7 +81,8 @@ class Failures:
         if re.search(_NO_TOOLS, whole):
             return NoToolCallingError(f"{answered} Set models.dialect to text.")
         if status == 413 or (status != 429 and re.search(_TOO_LONG, whole)):
-            return PalError(f"{answered} It does not fit the model's window: attach less, or start a new conversation.")
+            fix = "It does not fit the model's window: attach less, or set models.window."
+            return TooLongError(f"{answered} {fix}", _figure(_COUNTED, whole), _figure(_WINDOW, whole))
         is_lasting = re.search(r"image input is not supported", said)  # llama-server calls it a server error.
         if status in (408, 409, 429) or "tool_use_failed" in whole or (status >= 500 and not is_lasting):
             return TransientError(answered, _wait(retry_after, whole))
@@ -112,6 +115,10 @@ class Failures:
             said = said.get(name, said) if isinstance(said, dict) else said
         text = str(said).replace(self._endpoint.key, "[key]") if self._endpoint.key else str(said)
         return valid_unicode(shorten(text, 300)).rstrip(".") or "no reason given"
+
+
+def _figure(pattern: str, body: str) -> int | None:
+    return int(found[1]) if (found := re.search(pattern, body.replace("\\u003e", ">"))) else None
 
 
 def _wait(header: str | None, body: str) -> float | None:

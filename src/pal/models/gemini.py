@@ -36,6 +36,10 @@ class _Usage(Struct, rename="camel"):
     thoughts_token_count: int = 0
 
 
+class _Count(Struct, rename="camel"):
+    total_tokens: int
+
+
 class _Feedback(Struct, rename="camel"):
     block_reason: str | None = None
 
@@ -71,6 +75,12 @@ async def list_models(http: Http) -> list[str]:
 
 async def describe(http: Http, model: str) -> Traits:
     return Traits()
+
+
+async def count(http: Http, model: str, request: Request) -> int | None:
+    name = f"models/{quote(model.removeprefix('models/'), safe='')}"
+    body = {"generateContentRequest": {"model": name, **_body(model, request)}}
+    return (await http.fetch(f"{name}:countTokens", _Count, body)).total_tokens
 
 
 async def complete(http: Http, model: str, request: Request, notify: Notify) -> tuple[Reply, Usage | None]:

@@ -1,6 +1,7 @@
 """One model, ready to call: its wire protocol, wrapped in its dialect and in retries."""
 
 import asyncio
+import contextlib
 import functools
 import math
 import random
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from pal.base.errors import PalError
 from pal.base.messages import Prompt, Reply, Request, Thinking, Usage
+from pal.base.settings import Rates
 from pal.base.signals import Countdown, Notify, Retrying, Signal
 from pal.base.text import estimate_tokens
 from pal.models.access import Access
@@ -18,6 +20,7 @@ from pal.models.choice import Choice
 from pal.models.http import Http
 from pal.models.prices import cost_of, rates_of, window_of
 from pal.models.providers import split_model, suggesting_provider
+from pal.models.size import IMAGE_TOKENS
 from pal.models.tags import TagFilter, split_thinking
 from pal.models.text_dialect import as_text
 from pal.models.whole_dialect import as_whole, rewrite_call
@@ -25,7 +28,6 @@ from pal.models.wire import WIRES, Traits, TransientError, UnavailableError
 from pal.models.written_calls import find_calls
 
 MAX_WAIT_SECONDS = 60
-_IMAGE_TOKENS = 1500  # For an estimate.
 
 
 class Model:
@@ -43,6 +45,8 @@ class Model:
             require(extra)
         self._wire, self._http = WIRES[endpoint.wire], Http(endpoint, self._settings.timeout)
         self._stand_in: Model | None = None
+        self._wasted = Usage()
+        self._can_count = hasattr(self._wire, "count")
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -65,21 +69,22 @@ class Model:
     async def complete(self, request: Request, notify: Notify) -> tuple[Reply, Usage]:
         """An UnavailableError means that nothing was streamed, and that another model may answer."""
         thinking = self.asked_thinking or self._settings.thinking
-        request = replace(request, thinking=thinking, max_output=request.max_output or self._settings.max_output)
+        request = replace(request, thinking=thinking, max_output=self._output_limit(request))
         if request.schema and request.tools and not self._takes_both(request):
             request = replace(request, tools=[]) if request.has_misfit else replace(request, schema=None)
-        attempt, attempts, streamed, wasted = 1, self._settings.retries + 1, list[Signal](), Usage()
+        attempt, attempts, streamed = 1, self._settings.retries + 1, list[Signal]()
         while True:
             try:
                 with self._suggesting():
                     reply, usage = await self._attempt(request, notify, streamed)
-                return reply, usage + wasted
+                return reply, usage + self.take_wasted()
             except UnavailableError as error:
+                if isinstance(error, TransientError) and error.usage:
+                    self._wasted += self._priced(error.usage)
                 if not streamed and (self.fallback or not isinstance(error, TransientError)):
                     raise
                 if not isinstance(error, TransientError):
                     raise PalError(str(error)) from error
-                wasted += self._priced(error.usage) if error.usage else Usage()
                 wait = error.wait if error.wait is not None else min(2 ** (attempt - 1), 30) * random.uniform(0.5, 1)
                 if attempt == attempts or wait > MAX_WAIT_SECONDS:
                     when = f"In {wait:.0f} s" if error.wait else "Later"
@@ -87,6 +92,32 @@ class Model:
                 attempt += 1
                 notify(Retrying(str(error), round(wait, 1), attempt, attempts))
                 await _count_down(wait, notify)
+
+    def take_wasted(self) -> Usage:
+        """What failed tries were billed, since this was last asked."""
+        wasted, self._wasted = self._wasted, Usage()
+        return wasted
+
+    async def count(self, request: Request) -> int | None:
+        """By the provider's counter. None where it has none, or that fails; it is then not asked again."""
+        counted: int | None = None
+        if self._can_count:
+            with contextlib.suppress(PalError):
+                counter = getattr(self._wire, "count")  # noqa: B009 (not every wire has one)
+                counted = await counter(self._http, self._served_as, _in_dialect(request))
+        self._can_count = counted is not None
+        return counted
+
+    def rates(self, input_tokens: int = 0) -> Rates | None:
+        return rates_of(self.name, self._access.settings, input_tokens)
+
+    def _output_limit(self, request: Request) -> int | None:
+        """Servers refuse a limit that does not fit the window. With none, they stop there by themselves."""
+        return (
+            min(limit, request.output_room or limit)
+            if (limit := request.max_output or self._settings.max_output)
+            else None
+        )
 
     def _takes_both(self, request: Request) -> bool:
         """Elsewhere an enforced schema is refused beside tools, or keeps the model from calling them."""
@@ -99,7 +130,7 @@ class Model:
         return await self._attempt(request, notify, [])
 
     async def _attempt(self, request: Request, notify: Notify, streamed: list[Signal]) -> tuple[Reply, Usage]:
-        sent = {"text": as_text, "whole": as_whole}.get(request.dialect, lambda same: same)(request)
+        sent = _in_dialect(request)
         stream = TagFilter(notify, expect_calls=request.dialect != "whole")
 
         def passing_on(signal: Signal) -> None:
@@ -113,8 +144,12 @@ class Model:
 
     def _priced(self, usage: Usage) -> Usage:
         """What the provider says that it charged counts first."""
-        rates = None if usage.cost is not None else rates_of(self.name, self._access.settings, usage.input_tokens)
+        rates = None if usage.cost is not None else self.rates(usage.input_tokens)
         return replace(usage, cost=cost_of(usage, rates)) if rates else usage
+
+
+def _in_dialect(request: Request) -> Request:
+    return {"text": as_text, "whole": as_whole}.get(request.dialect, lambda same: same)(request)
 
 
 async def _count_down(seconds: float, notify: Notify) -> None:
@@ -149,4 +184,4 @@ def _estimated(request: Request, reply: Reply) -> Usage:
     sent, received = (
         estimate_tokens(msgspec.json.encode(part).decode()) for part in ((request.system, request.tools, texts), reply)
     )
-    return Usage(sent + images * _IMAGE_TOKENS, output_tokens=received, estimated=True)
+    return Usage(sent + images * IMAGE_TOKENS, output_tokens=received, estimated=True)

@@ -56,6 +56,13 @@ async def _listed(http: Http) -> list[_Model]:
     return (await http.fetch("models", _Models)).data
 
 
+async def count(http: Http, model: str, request: Request) -> int | None:
+    """Of this protocol's servers only llama-server has a counter, under Anthropic's path."""
+    from pal.models import anthropic
+
+    return await anthropic.count(http, model, request) if http.endpoint.name in ("llamacpp", "custom") else None
+
+
 async def complete(http: Http, model: str, request: Request, notify: Notify) -> tuple[Reply, Usage | None]:
     reply = Assembly(notify)
     async with contextlib.aclosing(http.events("chat/completions", body(http.endpoint.name, model, request))) as events:

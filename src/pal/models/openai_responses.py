@@ -66,6 +66,12 @@ async def describe(http: Http, model: str) -> Traits:
     return Traits()
 
 
+async def count(http: Http, model: str, request: Request) -> int | None:
+    counted = ("model", "instructions", "input", "tools", "text", "reasoning")
+    body = {name: value for name, value in _body(model, request).items() if name in counted}
+    return (await http.fetch("responses/input_tokens", _Usage, body)).input_tokens or None
+
+
 async def complete(http: Http, model: str, request: Request, notify: Notify) -> tuple[Reply, Usage | None]:
     text: list[str] = []
     thinking: list[str] = []

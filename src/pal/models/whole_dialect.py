@@ -18,6 +18,7 @@ def as_whole(request: Request) -> Request:
     messages: list[Message] = [Prompt(m.text) if isinstance(m, ToolOutput) else m for m in request.messages]
     longest = max((estimate_tokens(m.text) for m in messages if isinstance(m, Prompt)), default=0)
     limit = _SPARE_OUTPUT_TOKENS + (2 * longest if request.rewrite_target else 0)
+    limit = min(limit, request.output_room or limit, request.max_output or limit)
     plain = as_text(msgspec.structs.replace(request, tools=[], messages=messages, max_output=limit))
     if not request.rewrite_target:
         return plain

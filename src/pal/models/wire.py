@@ -45,12 +45,22 @@ class NoToolCallingError(PalError):
     """The server refused the request because it lists tools."""
 
 
+class TooLongError(PalError):
+    """The request does not fit the window. Some servers say what they counted, and what they allow."""
+
+    def __init__(self, message: str, counted: int | None, window: int | None) -> None:
+        super().__init__(message)
+        self.counted, self.window = counted, window
+
+
 class FilteredError(PalError):
     def __init__(self, reason: str) -> None:
         super().__init__(f"The provider's content filter stopped the reply ({reason}). Reword the message.")
 
 
 class Wire(Protocol):
+    """One that can have a request's tokens counted also has `count(http, model, request) -> int | None`."""
+
     async def list_models(self, http: "Http") -> list[str]:
         """The chat models on offer, the best default first."""
 

@@ -72,6 +72,18 @@ def is_check(command: str) -> bool:
     return any(map(checks, commands)) and not any(map(installs, commands))
 
 
+def prints_a_log(command: str) -> bool:
+    """False where it shows files, or picks the very lines that it wants."""
+    programs = {program_name(words[0]) for words in command_parts(command).commands if words}
+    if programs & {"grep", "egrep", "rg", "awk", "sed", "jq", "findstr"}:
+        return False
+    return (
+        ".log" in command
+        or is_check(command)
+        or programs.isdisjoint({"cat", "head", "tail", "git", "diff", "type", "nl"})
+    )
+
+
 def _rule_words(rule: str) -> list[str]:
     """Empty if it is not a rule."""
     commands = plain_commands(rule.strip())

@@ -6,10 +6,13 @@ from typing import Any, Literal, TypeVar
 from msgspec import Struct
 
 from pal.base.messages import Dialect, Reply, Thinking, ToolSpec, Usage
-from pal.base.settings import Autonomy
+from pal.base.settings import Autonomy, Rates
 
 RunStatus = Literal["done", "paused", "failed", "interrupted"]
 HelperJob = Literal["routing", "trimming", "verifying", "checking"]
+SavingStage = Literal["trimmed", "left_out", "shortened", "excerpts", "not_resent", "cut_output", "added"]
+CacheState = Literal["warm", "cold", "none"]
+CompactionReason = Literal["window", "pays_back", "cold_cache", "no_cache", "asked"]
 
 
 class Source(Struct, frozen=True, omit_defaults=True):
@@ -73,6 +76,21 @@ class StoredImage(Struct, frozen=True):
     blob: str
 
 
+class Saving(Struct, frozen=True, omit_defaults=True):
+    """Tokens that a plain chat would hold and Pal does not; below zero, the other way round."""
+
+    stage: SavingStage
+    tokens: int
+    is_counted: bool = False  # By the provider. Otherwise it is on the scale of `ModelCalled.size`.
+    files: list[str] = []  # The versions of files that the plain chat would have pasted.
+
+
+class SentNote(Struct, frozen=True):
+    id: str
+    date: str
+    text: str
+
+
 class Cleared(Struct, frozen=True, tag="cleared"):
     """A fresh conversation starts here. Staged edits stay."""
 
@@ -114,6 +132,36 @@ class UserMessage(Struct, frozen=True, tag="user_message"):
     errand: Errand | None = None
     images: list[StoredImage] = []
     schema: dict[str, Any] | None = None  # For the answer.
+    mode: str = ""  # The line in `content` that changes the mode.
+    attached: dict[str, str] = {}  # The blob of each attachment that is no file of the project, by name.
+    notes: list[SentNote] = []
+    recalled: list[int] = []  # The numbers of compacted turns that it brings back.
+    savings: list[Saving] = []
+    was_piped: bool = False
+    was_purged: bool = False  # Of a note that the user had Pal forget.
+
+
+class Compacted(Struct, frozen=True, tag="compacted"):
+    """From here on, requests hold the digest in place of the conversation's start."""
+
+    reason: CompactionReason
+    folded: int  # How many of the messages, replies and results it stands for.
+    digest: str
+    before: int = 0  # The request's size.
+    after: int = 0
+    keeps_question: bool = False  # It cuts into a turn, whose message is still sent.
+    rules: dict[str, str] = {}
+    loaded: dict[str, str] = {}
+    savings: list[Saving] = []
+    summary: str = ""  # The model's, which later digests carry on.
+    summarised: int = 0  # The turns that it covers.
+
+
+class Budgeted(Struct, frozen=True, tag="budgeted"):
+    """Caps for this conversation. None leaves one as it was, and 0 lifts it."""
+
+    tokens: int | None = None
+    cost: float | None = None
 
 
 class Reminded(Struct, frozen=True, tag="reminded"):
@@ -125,6 +173,24 @@ class Reminded(Struct, frozen=True, tag="reminded"):
 
 class ModelCalled(Struct, frozen=True, tag="model_called"):
     model: str
+    size: int = 0  # Pal's cautious estimate of the request.
+    cache: CacheState = "warm"  # As Pal judged it.
+    rates: Rates | None = None
+
+
+class ModelBilled(Struct, frozen=True, tag="model_billed"):
+    """A call that ended with no reply for the conversation: it failed, or wrote a summary."""
+
+    model: str
+    usage: Usage
+    is_summary: bool = False
+
+
+class Overflowed(Struct, frozen=True, tag="overflowed"):
+    """The server refused a request as too long. Later ones stay within `size`, as Pal estimates it."""
+
+    model: str
+    size: int
 
 
 class ModelReplied(Struct, frozen=True, tag="model_replied"):
@@ -169,6 +235,8 @@ class ToolFinished(Struct, frozen=True, tag="tool_finished"):
     failed: bool = False
     ends_turn: bool = False
     rules: dict[str, str] = {}
+    savings: list[Saving] = []
+    fingerprint: str = ""  # Of its whole result, by which a repeated one is known.
 
 
 class ApprovalRequested(Struct, frozen=True, tag="approval_requested"):
@@ -301,9 +369,13 @@ Event = (
     | RunEnded
     | Prefix
     | UserMessage
+    | Compacted
+    | Budgeted
     | Reminded
     | ModelCalled
     | ModelReplied
+    | ModelBilled
+    | Overflowed
     | FellBack
     | AnsweredAside
     | HelperRan

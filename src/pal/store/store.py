@@ -9,6 +9,7 @@ from pal.store.catalog import Catalog
 from pal.store.database import Database, SQLite
 from pal.store.inbox import Inbox
 from pal.store.leases import Leases
+from pal.store.notes import Notes
 from pal.store.schema import migrate, stored_version
 from pal.store.threads import Threads
 
@@ -21,6 +22,7 @@ class Store:
         self.threads = Threads(db, self.leases)
         self.inbox = Inbox(db)
         self.catalog = Catalog(db, self.leases)
+        self.notes = Notes(db)
 
     def blobs(self, thread: str) -> Blobs:
         return Blobs(self.db, thread)

@@ -114,6 +114,11 @@ class Threads:
     def heads(self, thread: str) -> dict[str, int]:
         return dict(self._db.query("SELECT name, seq FROM heads WHERE thread = ? ORDER BY name", thread))
 
+    def leaves(self, thread: str) -> list[int]:
+        """The end of every line, also of those that a rewind left behind."""
+        sql = "SELECT seq FROM events WHERE thread = ? EXCEPT SELECT parent FROM events WHERE thread = ?"
+        return sorted(row[0] for row in self._db.query(sql, thread, thread))
+
     def head_name(self, thread: str) -> str:
         return str(self._db.query("SELECT head FROM threads WHERE id = ?", thread)[0][0])
 

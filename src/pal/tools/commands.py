@@ -50,7 +50,7 @@ async def _run(args: Run, context: ToolContext) -> ToolResult:
         outcome = "not run: commands are not isolated here, so it would test the old files. It will run after the apply"
         return ToolResult(f"[{outcome}]", summary=outcome, checks=[command.text])
     if not args.background:
-        return _result(await runner.run(command, workspace, runner.settings.timeout))
+        return _result(await runner.run(command, workspace, runner.settings.timeout), command)
     name = os.urandom(2).hex()
     runner.background[name] = runner.start(command, workspace, runner.settings.long_timeout, in_background=True)
     return await _job(Job(name, _FIRST_LOOK_SECONDS), context)
@@ -65,20 +65,23 @@ async def _job(args: Job, context: ToolContext) -> ToolResult:
     else:
         await asyncio.wait([job.ending], timeout=min(max(args.wait, 0), runner.settings.timeout))
     if args.stop or job.ending.done():
-        return _result(await runner.finish(runner.background.pop(args.id), context.workspace))
+        return _result(await runner.finish(runner.background.pop(args.id), context.workspace), job.command)
     state, news = f"job {args.id} is running; {runner.where(job)}", job.process.news().rstrip()
     hint = "The tool job(id, wait?, stop?) gives its further output."
-    return ToolResult("\n".join([f"[{state}. {hint}]", *([block("output", news)] if news else [])]), summary=state)
+    return ToolResult(
+        "\n".join([f"[{state}. {hint}]", *([block("output", news)] if news else [])]), summary=state, log=news
+    )
 
 
-def _result(ran: "Ran") -> ToolResult:
+def _result(ran: "Ran", command: Command) -> ToolResult:
+    from pal.sandbox.command_rules import prints_a_log
+
     output = ran.output.rstrip()
     may_be_isolation = ran.isolated and not ran.passed and any(sign in output for sign in _SIGNS_OF_ISOLATION)
     parts = [f"[{ran.summary}]", *ran.remarks, *[_ISOLATION_HINT] * may_be_isolation]
     text = "\n".join([*parts, *([block("output", output)] if output else [])])
-    return ToolResult(
-        text, summary=" ".join([ran.summary + "." * bool(ran.remarks), *ran.remarks]), changes=ran.changes
-    )
+    summary = " ".join([ran.summary + "." * bool(ran.remarks), *ran.remarks])
+    return ToolResult(text, summary, ran.changes, log=output if prints_a_log(command.text) else "")
 
 
 RUN = Tool(

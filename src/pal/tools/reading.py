@@ -1,11 +1,11 @@
-"""Reading a file as staged, or the rest of an output that was cut."""
+"""Reading a file as staged, the rest of an output that was cut, or a turn that was compacted."""
 
 import os
 
 from msgspec import Struct
 
 from pal.base.errors import PalError, did_you_mean
-from pal.base.markup import OUTPUT_HANDLE
+from pal.base.markup import OUTPUT_HANDLE, TURN_HANDLE
 from pal.base.text import split_lines
 from pal.changes.editable import Editable
 from pal.documents.formats import is_document
@@ -37,6 +37,8 @@ def _read(args: Read, context: ToolContext) -> ToolResult:
     if args.path.startswith(OUTPUT_HANDLE):
         data = context.workspace.blobs.get(args.path.removeprefix(OUTPUT_HANDLE))
         return ToolResult(shown(args.path, data.decode(errors="replace")))
+    if args.path.startswith(TURN_HANDLE):
+        return ToolResult(shown(args.path, context.turn(args.path.removeprefix(TURN_HANDLE))))
     path = context.workspace.locate(args.path)
     if (context.workspace.root / path).is_dir():
         return list_files(ListFiles(path), context)
@@ -44,7 +46,9 @@ def _read(args: Read, context: ToolContext) -> ToolResult:
         from pal.tools.documents import ReadDocument, read_document
 
         return read_document(ReadDocument(path, None, args.start, args.end), context)
-    return ToolResult(shown(path, existing_file(path, context).text), shown=[path])
+    text = existing_file(path, context).text
+    lines = shown(path, text)
+    return ToolResult(lines, shown=[path], ends_file=lines.partition("\n")[0].endswith(f'-{len(split_lines(text))}">'))
 
 
 READ = Tool(
@@ -54,5 +58,5 @@ READ = Tool(
     _read,
     effect="read",
     repeatable=True,
-    paths=lambda args: [] if args.path.startswith(OUTPUT_HANDLE) else [args.path],
+    paths=lambda args: [] if args.path.startswith((OUTPUT_HANDLE, TURN_HANDLE)) else [args.path],
 )

@@ -34,6 +34,7 @@ class ToolContext(Struct, frozen=True):
     documents: Mapping[str, str]  # The blob of each large document that was attached, by name.
     mask: Mask  # Results are masked as they are recorded. A tool needs it to cut lines, and to write.
     runner: "Callable[[], Runner]"
+    turn: Callable[[str], str]  # A turn of the conversation in full, by its number.
 
 
 class ToolResult(Struct, frozen=True):
@@ -42,6 +43,8 @@ class ToolResult(Struct, frozen=True):
     changes: Sequence[FileChange] = ()
     shown: Sequence[str] = ()  # Files that it quotes, whose folders may have rules.
     ends_turn: bool = False
+    ends_file: bool = False  # The lines that it quotes are a file's last.
+    log: str = ""  # The part of `text` that is the output of a test, a build or a server.
     checks: Sequence[str] = ()  # Commands to run once the staged edits are applied.
 
 

@@ -1,0 +1,1 @@
+"""Pal beside a plain chat, on a real model."""

@@ -1,0 +1,124 @@
+"""`pal memory`: the notes that last across conversations."""
+
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from pal.cli.options import at_terminal, echo, echo_json, json_output, tell
+
+if TYPE_CHECKING:
+    from pal.engine.remembering import Listed
+
+
+@click.group(invoke_without_command=True)
+@json_output
+@click.pass_context
+def memory(context: click.Context, as_json: bool) -> None:
+    """List, add, correct and forget the notes that Pal keeps of what you tell it."""
+    if context.invoked_subcommand is None:
+        _show(None, as_json)
+
+
+@memory.command("list")
+@json_output
+def list_notes(as_json: bool) -> None:
+    """List this project's notes, the newest first."""
+    _show(None, as_json)
+
+
+@memory.command()
+@click.argument("query", nargs=-1, required=True)
+@json_output
+def search(query: tuple[str, ...], as_json: bool) -> None:
+    """Find notes, faded ones too."""
+    from pal.base.text import valid_unicode
+
+    _show(valid_unicode(" ".join(query)), as_json)
+
+
+@memory.command()
+@click.argument("text", nargs=-1, required=True)
+@click.option("--global", "everywhere", is_flag=True, help="For every project, and not just this one.")
+@json_output
+def add(text: tuple[str, ...], everywhere: bool, as_json: bool) -> None:
+    """Keep a note. It does not fade."""
+    from pal.cli.session import opened
+    from pal.engine import remembering
+
+    with opened() as project:
+        note, replaced = remembering.add(project, " ".join(text), everywhere=everywhere)
+    if as_json:
+        echo_json({"note": note, "replaced": replaced})
+    else:
+        tell("\n".join([f"Kept as {note.id}.", *(f"It takes the place of: {each.text}" for each in replaced)]))
+
+
+@memory.command()
+@click.argument("name", metavar="ID")
+@click.argument("text", nargs=-1)
+@json_output
+def edit(name: str, text: tuple[str, ...], as_json: bool) -> None:
+    """Reword a note. With no TEXT, it opens in your editor."""
+    from pal.cli.session import opened
+    from pal.engine import remembering
+
+    with opened() as project:
+        old = remembering.find(project, name).text
+        if not (text or at_terminal()):
+            raise click.UsageError("Give the new text.")
+        note = remembering.edit(project, name, " ".join(text) if text else click.edit(old) or old)
+    if as_json:
+        echo_json({"note": note})
+    else:
+        tell(f"{note.id} now reads: {note.text}")
+
+
+@memory.command()
+@click.argument("names", metavar="[ID]...", nargs=-1)
+@click.option("--all", "every", is_flag=True, help="All that `pal memory list` shows.")
+@json_output
+def forget(names: tuple[str, ...], every: bool, as_json: bool) -> None:
+    """Delete notes for good, with the copies that were sent along with messages."""
+    if bool(names) == every:
+        raise click.UsageError("Give either the ids of notes, or --all.")
+    from pal.base.text import plural
+    from pal.cli.session import opened
+    from pal.engine import remembering
+
+    with opened() as project:
+        gone = remembering.forget(project, None if every else names)
+    if as_json:
+        echo_json({"forgotten": gone})
+        return
+    is_typed = any(note.source != "added" for note in gone)
+    tell(
+        f"Forgot {plural(len(gone), 'note')}."
+        + " What you typed stays in its plan, until `pal plans delete`." * is_typed
+    )
+
+
+def _show(query: str | None, as_json: bool) -> None:
+    from pal.cli.session import opened
+    from pal.engine import remembering
+
+    with opened() as project:
+        notes, is_on = remembering.notes(project, query), project.settings.memory.enabled
+    if as_json:
+        echo_json({"notes": notes, "enabled": is_on})
+        return
+    for note in notes:
+        echo(_line(note))
+    if not notes:
+        tell("No note matches." if query is not None else "There are no notes. `pal memory add TEXT` keeps one.")
+    if not is_on:
+        tell("Notes are off (memory.enabled): none is kept or recalled.")
+
+
+def _line(note: "Listed") -> str:
+    marks = [note.source if note.source == "added" else f"plan {note.source[:8]}"]
+    marks += ["every project"] * (note.project is None) + ["faded"] * note.is_faded
+    return f"{note.id}  {time.strftime('%Y-%m-%d', time.localtime(note.written_at))}  {note.text}  ({', '.join(marks)})"
+
+
+COMMANDS = (memory,)

@@ -1,0 +1,90 @@
+"""How the user's words and attachments are shown: whole, cut, or as what changed since the model saw them."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from pal.base.files import digest
+from pal.base.markup import OUTPUT_HANDLE, block
+from pal.base.masking import Mask
+from pal.base.signals import Notice, Notify
+from pal.base.text import estimate_tokens, split_lines
+from pal.context.cap import Budgets, cap
+from pal.context.copies import Copies, Copy, lines_of
+from pal.context.history import in_request
+from pal.context.savings import Comparison, version
+from pal.index.outline import preview
+from pal.store.blobs import Blobs
+from pal.store.events import Event, SavingStage, Source, UserMessage
+from pal.store.inbox import Attachment, Say
+
+_LONG_LOG_TOKENS = 1000
+
+
+def source_of(attachment: Attachment) -> Source:
+    start = attachment.start or 1
+    return Source(attachment.name, start, start + len(split_lines(attachment.text)) - 1)
+
+
+class Presenter(Struct, frozen=True):
+    events: Sequence[Event]
+    budgets: Budgets
+    blobs: Blobs
+    mask: Mask
+    notify: Notify
+
+    def is_large(self, attachment: Attachment) -> bool:
+        return attachment.is_document and estimate_tokens(attachment.text) > self.budgets.document
+
+    def words(self, say: Say) -> tuple[str, list[Comparison]]:
+        text = say.trimmed or say.text
+        sent = self._capped("The message", self._without_routine(text) if say.was_piped else text, self.budgets.words)
+        return sent, [Comparison("trimmed", say.text, text), Comparison("cut_output", self.mask.hide(text), sent)]
+
+    def compacted_away(self, say: Say) -> tuple[list[Attachment], dict[str, str]]:
+        """Earlier attachments that no tool could find: those that the message names, and the blobs of the others."""
+        every = {name: blob for e in self.events if isinstance(e, UserMessage) for name, blob in e.attached.items()}
+        held = {name for e in in_request(self.events) if isinstance(e, UserMessage) for name in e.attached}
+        held |= {name for e in self.events if isinstance(e, UserMessage) for name in e.documents}
+        gone = {
+            name: blob
+            for name, blob in every.items()
+            if name not in held and name not in (a.name for a in say.attachments)
+        }
+        named = [name for name in gone if re.search(rf"(?<!\w){re.escape(posixpath.basename(name))}(?!\w)", say.text)]
+        return [Attachment(name, self.blobs.get(gone.pop(name)).decode()) for name in named], gone
+
+    def blocks(self, attachments: Sequence[Attachment]) -> tuple[list[str], list[Comparison]]:
+        copies, blocks, comparisons = Copies.in_request(self.events) if attachments else Copies(), [], []
+        for each in attachments:
+            part = {"lines": f"{each.start}-{source_of(each).end}"} if each.start else {}
+            tag, whole = "document" if each.is_converted else "file", self.mask.hide(each.text)
+            if self.is_large(each):
+                handle = OUTPUT_HANDLE + digest(each.text.encode())[:12]
+                text = self.mask.hide(preview(each.text, handle, self.budgets.document))
+            else:
+                is_log = each.name == "stdin" or each.name.endswith(".log")
+                text = self._capped(
+                    each.name, self._without_routine(whole) if is_log else whole, self.budgets.attachment
+                )
+            copy = Copy(each.name, each.start or 1, lines_of(text), is_whole=not each.start, tag=tag)
+            plain, sent = block(tag, text, path=each.name, **part), copies.briefly(copy, ends_file=not each.start)
+            blocks.append(sent if text.strip() else plain)
+            stage: SavingStage = "excerpts" if self.is_large(each) else "cut_output"
+            comparisons.append(Comparison(stage, whole, text, [version(each.name, each.text)]))
+            comparisons.append(Comparison("not_resent", plain, blocks[-1]))
+        return blocks, comparisons
+
+    def _without_routine(self, text: str) -> str:
+        if estimate_tokens(text) <= _LONG_LOG_TOKENS:
+            return text
+        from pal.context.logs import condensed
+
+        return condensed(text, self.blobs, self.mask)
+
+    def _capped(self, name: str, text: str, tokens: int) -> str:
+        if estimate_tokens(text) > tokens:
+            self.notify(Notice(f"{name} is over {tokens:,} tokens: its start and end are sent."))
+        return cap(text, tokens, self.blobs, self.mask)

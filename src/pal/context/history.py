@@ -1,0 +1,78 @@
+"""A conversation as turns, and which part of it a compaction has left in the request."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from pal.store.events import (
+    AnsweredAside,
+    Compacted,
+    Event,
+    ModelReplied,
+    Prefix,
+    Reminded,
+    ToolFinished,
+    UserMessage,
+    latest,
+)
+
+Said = UserMessage | AnsweredAside | ModelReplied | ToolFinished | Reminded
+Opening = UserMessage | AnsweredAside
+
+
+class Turn(Struct, frozen=True):
+    number: int
+    start: int  # Its place among all that was said.
+    events: list[Said]
+
+    @property
+    def message(self) -> UserMessage | None:
+        return first if isinstance(first := self.events[0], UserMessage) else None
+
+    @property
+    def words(self) -> str:
+        if isinstance(first := self.events[0], AnsweredAside):
+            return first.question
+        return self.message.text if self.message else ""
+
+    @property
+    def is_the_users(self) -> bool:
+        """Pal writes some messages itself, and others are piped in."""
+        return not (self.message and (self.message.errand or self.message.was_piped))
+
+    @property
+    def answer(self) -> str:
+        """The last thing that the model said in it."""
+        if isinstance(first := self.events[0], AnsweredAside):
+            return first.answer
+        return next(
+            (e.reply.text for e in reversed(self.events) if isinstance(e, ModelReplied) and e.reply.text.strip()), ""
+        )
+
+
+def said_in(events: Sequence[Event]) -> list[Said]:
+    return [event for event in events if isinstance(event, Said)]
+
+
+def turns_of(said: Sequence[Said]) -> list[Turn]:
+    turns: list[Turn] = []
+    for at, event in enumerate(said):
+        if isinstance(event, Opening) or not turns:
+            turns.append(Turn(len(turns) + 1, at, []))
+        turns[-1].events.append(event)
+    return turns
+
+
+def folded_count(events: Sequence[Event]) -> int:
+    return compacted.folded if (compacted := latest(events, Compacted)) else 0
+
+
+def kept_question(said: Sequence[Said], compacted: Compacted) -> UserMessage | None:
+    return latest(said[: compacted.folded], UserMessage) if compacted.keeps_question else None
+
+
+def in_request(events: Sequence[Event]) -> list[Prefix | Compacted | Said]:
+    """The events that the request is made of, in its order."""
+    prefix, compacted, said = latest(events, Prefix), latest(events, Compacted), said_in(events)
+    question = compacted and kept_question(said, compacted)
+    return [*filter(None, (prefix, compacted, question)), *said[compacted.folded if compacted else 0 :]]

@@ -1,0 +1,94 @@
+"""Bringing back the compacted turns that a new message is about."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from pal.base.markup import block
+from pal.base.text import estimate_tokens, lines_within, split_lines
+from pal.context.history import Turn
+from pal.memory import sentences as said
+from pal.memory.matching import matches
+
+_MOST_TURNS = 3
+_LOOKING_BACK = (
+    r"(?i)\b(earlier|again|before|previous(ly)?|remind|recall|remember|back to|at the (start|beginning)"
+    r"|(you|i|we) (said|told|wrote|gave|suggested|mentioned|decided|chose|agreed|drafted|proposed)|did (you|i|we))\b"
+)
+# The share of a message's terms that must be found. What the user stated is short, so it is brought more readily.
+_FOR_A_STATEMENT, _FOR_A_TURN, _WHEN_LOOKING_BACK = 0.3, 0.75, 0.4
+
+
+class _Passage(Struct, frozen=True):
+    turn: Turn
+    text: str
+    is_statement: bool  # Of the user's. Otherwise it is a request or part of a reply.
+
+
+def recalled(
+    message: str, turns: Sequence[Turn], folded: int, tokens: int, is_held: Callable[[str], bool]
+) -> dict[int, str]:
+    """A block for each turn, by its number. `folded` counts what was said, as in a compaction."""
+    if not (folded and tokens):
+        return {}
+    passages = [passage for turn in turns for passage in _passages(turn)]
+    scored = sorted(
+        zip(passages, matches(message, [each.text for each in passages]), strict=True),
+        key=lambda pair: (-round(pair[1].of_message, 2), -round(pair[1].of_text, 1), -pair[0].turn.number),
+    )
+    looks_back = re.search(_LOOKING_BACK, message) is not None
+    best_hot = max(
+        (m.of_message for p, m in scored if p.turn.start >= folded and not said.is_question(p.text)), default=0
+    )
+    best = max((match.of_message for passage, match in scored if passage.turn.start < folded), default=0)
+    named = set(map(int, re.findall(r"(?i)\bturn (\d{1,6})\b", message)))
+    wanted = {
+        turn.number: [_Passage(turn, "", False)] for turn in turns if turn.number in named and turn.start < folded
+    }
+    for passage, match in scored:
+        if passage.is_statement:
+            is_wanted = match.score >= _FOR_A_STATEMENT
+        else:  # A recent turn that matches as well is what the message goes on from.
+            least = _WHEN_LOOKING_BACK if looks_back else max(_FOR_A_TURN, best_hot + 0.01)
+            is_wanted = match.of_message >= max(least, best) and (looks_back or match.shared > 1)
+        if is_wanted and passage.turn.start < folded and (len(wanted) < _MOST_TURNS or passage.turn.number in wanted):
+            wanted.setdefault(passage.turn.number, []).append(passage)
+    blocks = {}
+    for number, found in wanted.items():
+        if text := _brought(found, tokens, is_held):
+            blocks[number] = block("recalled", text, turn=str(number))
+            tokens -= estimate_tokens(blocks[number])
+    return dict(sorted(blocks.items()))
+
+
+def _passages(turn: Turn) -> list[_Passage]:
+    typed = [
+        _Passage(turn, each, said.is_statement(each) or said.is_rule(each))
+        for each in said.sentences(turn.words)
+        if len(each) <= said.LONGEST_SENTENCE
+    ]
+    asked = " ".join(each.text for each in typed if not each.is_statement)[:200]
+    # A reply seldom repeats what it is about.
+    return typed + [
+        _Passage(turn, f"{asked}\n{line}", False) for line in turn.answer[:20_000].split("\n") if line.strip()
+    ]
+
+
+def _brought(found: Sequence[_Passage], tokens: int, is_held: Callable[[str], bool]) -> str:
+    turn = found[0].turn
+    statements = [each.text for each in found if each.is_statement]
+    if len(statements) == len(found):
+        whole = [turn.words] if estimate_tokens(turn.words) <= min(tokens, 60) else statements
+        lines = [] if all(map(is_held, statements)) else lines_within(whole, tokens)
+        return f"User: {' '.join(lines)}" if lines else ""
+    if turn.answer and is_held(turn.answer):
+        return ""
+    words = "".join(lines_within(split_lines(turn.words), tokens // 3)) or turn.words[: max(tokens, 0)]
+    lines = split_lines(turn.answer.strip())
+    matching = {each.text.rpartition("\n")[2] for each in found}
+    order = sorted(range(len(lines)), key=lambda at: lines[at].rstrip("\n") not in matching)
+    room = tokens - estimate_tokens(words)
+    kept = sorted(order[: len(lines_within((lines[at] for at in order), room))])
+    answer = "".join(lines[at] for at in kept) or turn.answer[: max(room, 0) * 3]
+    return f"User: {words.strip()}\nYou{' (in part)' * (len(kept) < len(lines))}: {answer}" if room > 20 else ""

@@ -1,0 +1,37 @@
+"""Working out a conversation's allowance before a call."""
+
+from collections.abc import Sequence
+
+from pal.base.messages import Usage
+from pal.base.settings import Budget
+from pal.engine.allowance import Allowance
+from pal.engine.project import Project
+from pal.engine.thread import HeldThread
+from pal.models.prices import cost_of
+from pal.store.events import Budgeted, Compacted, Event, ModelCalled, ModelReplied, Prefix, after_latest, latest
+
+
+def budget_of(conversation: Sequence[Event], configured: Budget) -> Budget:
+    tokens, cost = configured.tokens, configured.cost
+    for event in conversation:
+        if isinstance(event, Budgeted):
+            tokens, cost = tokens if event.tokens is None else event.tokens, cost if event.cost is None else event.cost
+    return Budget(tokens or None, cost or None)
+
+
+def allowance_for(project: Project, thread: HeldThread, called: ModelCalled, counted: int | None) -> Allowance | None:
+    """What a rewind took back was still paid for, and counts."""
+    budget = budget_of(thread.conversation, project.settings.budget)
+    if budget == Budget():
+        return None
+    from pal.engine.spending import conversation_calls
+
+    calls = conversation_calls(project.store, thread.id)
+    last = latest(after_latest(thread.conversation, Prefix, Compacted), ModelReplied)
+    # The part that the provider has counted already, and a cautious estimate of the rest.
+    known, known_size = (last.usage.input_tokens, calls[-1].size) if last and calls else (0, 0)
+    tokens = counted or (known + called.size - known_size if 0 < known_size <= called.size else called.size)
+    cached = min(known, tokens) if last and called.cache == "warm" and last.usage.uncached_tokens < known else 0
+    cost = cost_of(Usage(tokens, cached, tokens - cached), called.rates) if called.rates else 0
+    spent = sum((call.usage for call in calls), Usage())
+    return Allowance(budget, spent, tokens, cost, called.rates)

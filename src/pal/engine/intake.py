@@ -1,0 +1,82 @@
+"""Taking a message into a conversation: making room for it, composing it, and keeping notes of it."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from pal.base.errors import UsageError
+from pal.base.messages import Prompt, Request
+from pal.base.signals import Noted
+from pal.context.compose import Composer, Draft, Mode
+from pal.context.loaded import loaded_items
+from pal.context.request import build_request
+from pal.context.savings import Comparison
+from pal.engine import fitting, views
+from pal.engine.run import Run
+from pal.models.size import request_size
+from pal.store.events import Event, Saving, UserMessage, latest
+from pal.store.inbox import Say
+
+_MESSAGE_SHARE = 0.8  # Of the room after the prefix, where there are earlier turns to speak of.
+
+
+async def take_message(run: Run, item_id: str, say: Say) -> None:
+    """A new message supersedes whatever calls were still open."""
+    thread, project = run.thread, run.project
+    try:
+        before, draft = await asyncio.to_thread(_fitted, run, say)
+    except UsageError:
+        thread.record(taking=[item_id])  # It would fail again, and block every later message.
+        raise
+    for notice in draft.notices:
+        project.emit(notice)
+    if latest(thread.conversation, UserMessage) is None:
+        project.emit(project.overview(run.model.name))
+    thread.record(*before, replace(draft.message, savings=await measured(run, draft.comparisons)), taking=[item_id])
+    if project.notebook:
+        project.store.notes.mark_used([note.id for note in draft.message.notes])
+        for note in project.notebook.take_from(say.text, thread.id) if not (say.was_piped or say.errand) else ():
+            project.emit(Noted(note.id, note.text))
+
+
+async def measured(run: Run, comparisons: list[Comparison]) -> list[Saving]:
+    savings = []
+    for each in comparisons:
+        plain = sent = None
+        if run.project.settings.context.token_counter == "provider" and each.plain != each.sent:
+            texts = (f".{run.project.mask.hide(text)}" for text in (each.plain, each.sent))  # None takes an empty one.
+            plain, sent = [await run.model.count(Request(".", [], [Prompt(text)])) for text in texts]
+        savings.append(Saving(each.stage, plain - sent, True, each.files) if plain and sent else each.estimated)
+    return savings
+
+
+def _fitted(run: Run, say: Say) -> tuple[list[Event], Draft]:
+    """The message, and what is recorded before it. It is composed last, as it leaves out what the request holds."""
+    earlier, limit = run.thread.conversation, run.window.limit
+    before: list[Event] = [*views.closing_results(earlier, "the user went on.")]
+    before += filter(None, [fitting.paying_compaction(run, [*earlier, *before], is_mid_turn=False)])
+    size, prefix_size = (request_size(build_request(events)) for events in ([*earlier, *before], [run.prefix]))
+    draft = _draft(run, say, before, max(limit - size, int((limit - prefix_size) * _MESSAGE_SHARE)))
+    if size + draft.size > limit:
+        if made := fitting.forced_compaction(run, [*earlier, *before], limit - draft.size, is_mid_turn=False):
+            before, size = [*before, made], made.after
+        draft = _draft(run, say, before, limit - size)
+    if size + draft.size > limit:
+        raise UsageError(fitting.too_large(run, size + draft.size))
+    return before, draft
+
+
+def _draft(run: Run, say: Say, before: list[Event], room: int) -> Draft:
+    thread, project = run.thread, run.project
+    composer = Composer(
+        [*thread.conversation, *before],
+        run.prefix,
+        run.budgets,
+        thread.workspace,
+        project.index,
+        run.rule_book,
+        project.mask,
+        list(loaded_items(thread.events).values()),
+        project.notebook,
+    )
+    return composer.compose(say, Mode(run.agent.name, run.agent.instructions, "stage" in run.agent.effects), room)

@@ -1,0 +1,65 @@
+"""Actions on a project's notes. They work with memory switched off too, so that what it kept can be removed."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from pal.base.errors import UsageError
+from pal.engine.project import Project
+from pal.memory.notebook import FADED, Notebook, strength
+from pal.store.notes import EVERY_PROJECT, Note
+
+
+class Listed(Struct, frozen=True):
+    id: str
+    text: str
+    source: str  # The id of the plan in which it was typed, or "added".
+    project: str | None  # None is every project.
+    written_at: float
+    used_at: float
+    uses: int
+    is_faded: bool
+
+
+def notes(project: Project, query: str | None = None) -> list[Listed]:
+    """The newest first, or the best match."""
+    notebook = _notebook(project)
+    return [_listed(note) for note in (notebook.notes() if query is None else notebook.search(query))]
+
+
+def add(project: Project, text: str, *, everywhere: bool) -> tuple[Listed, list[Listed]]:
+    """With the notes that it corrects, which are gone."""
+    if not project.settings.memory.enabled:
+        raise UsageError("Notes are off (memory.enabled), so this one would never be recalled.")
+    before, note = notes(project), _notebook(project).add(text, everywhere=everywhere)
+    left = {each.id for each in notes(project)}
+    return _listed(note), [each for each in before if each.id not in left]
+
+
+def edit(project: Project, name: str, text: str) -> Listed:
+    notebook = _notebook(project)
+    note = notebook.edit(name, text)
+    project.store.db.scrub()
+    return _listed(note)
+
+
+def find(project: Project, name: str) -> Listed:
+    return _listed(_notebook(project).find(name))
+
+
+def forget(project: Project, names: Sequence[str] | None) -> list[Listed]:
+    """None forgets all that the project can recall."""
+    notebook = _notebook(project)
+    doomed = notebook.notes() if names is None else list(dict.fromkeys(map(notebook.find, names)))
+    project.store.notes.purge([note.id for note in doomed])
+    return [_listed(note) for note in doomed]
+
+
+def _notebook(project: Project) -> Notebook:
+    return Notebook(project.store, project.folder, project.mask)
+
+
+def _listed(note: Note) -> Listed:
+    folder = None if note.folder == EVERY_PROJECT else note.folder
+    times = (note.written_at, note.used_at, note.uses)
+    return Listed(note.id, note.text, note.thread or "added", folder, *times, strength(note) < FADED)

@@ -1,0 +1,1 @@
+"""What Pal remembers of what its user said."""

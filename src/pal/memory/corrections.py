@@ -1,0 +1,57 @@
+"""Whether a new note repeats an old one, or corrects it. In doubt both stay, and the later date tells."""
+
+import re
+
+from pal.memory.matching import topic_terms
+from pal.memory.sentences import claim_of, subject_of
+
+_CORRECTING = (
+    r"(?i)\b(actually|correction|no longer|any ?more|instead|rather than|scratch that|i was wrong|switched|moved"
+    r"|changed|renamed|migrated|(?<!from )now)\b|, not |^(no|update|sorry|wait)[,:]"
+)
+_NEGATING = r"(?i)\b(not|never|no|avoid|stop)\b|n.t\b"
+_VALUE = r"`[^`]+`|\S*\d\S*|\S+[/_.@]\w\S*|(?<=\s)[A-Z]\w*"
+_OF_CHANGE = topic_terms(
+    "correction longer anymore instead rather switched moved changed renamed migrated avoid stop doesn isn aren"
+)
+
+
+def repeats(new: str, old: str) -> bool:
+    return _words(new) == _words(old) and _is_negative(new) == _is_negative(old) and _values(new) == _values(old)
+
+
+def corrects(new: str, old: str) -> bool:
+    ours, theirs = _terms(new), _terms(old)
+    if not (ours and theirs):
+        return False
+    if ours == theirs and _is_negative(new) != _is_negative(old):
+        return True
+    (subject, said), (old_subject, old_said) = subject_of(new), subject_of(old)
+    topic, old_topic = _terms(subject), _terms(old_subject)
+    if topic and old_topic and (topic - old_topic) and (old_topic - topic):
+        return False  # Such as staging and production.
+    about, old_about = _terms(re.sub(_VALUE, "", said)), _terms(re.sub(_VALUE, "", old_said))
+    if re.search(_CORRECTING, new):
+        if topic and topic == old_topic:
+            return bool(about & old_about or not (about and old_about)) or len(about) == len(old_about) == 1
+        return len(ours & theirs) >= len(theirs) / 2
+    is_same_claim = topic == old_topic and about == old_about and _values(said) and _values(old_said)
+    has_figures = re.search(r"\d", said) and re.search(r"\d", old_said)
+    return bool(is_same_claim and (topic or (about and has_figures)) and not re.search(r"(?i)\b(also|too)\b", new))
+
+
+def _terms(text: str) -> frozenset[str]:
+    return topic_terms(text) - _OF_CHANGE
+
+
+def _words(text: str) -> list[str]:
+    """In their order, as "tabs over spaces" is not "spaces over tabs"."""
+    return [term for word in claim_of(text).split() for term in sorted(topic_terms(word))]
+
+
+def _values(text: str) -> set[str]:
+    return {value.strip("`.,;!").lower() for value in re.findall(_VALUE, claim_of(text) if text[:1].strip() else text)}
+
+
+def _is_negative(text: str) -> bool:
+    return re.search(_NEGATING, claim_of(text)) is not None
