@@ -21,7 +21,6 @@ import tiktoken
 
 from pal.base.markup import block
 from pal.base.text import split_lines
-from pal.engine import tokens
 from pal.sandbox.command_rules import prints_a_log
 from pal.store.events import Compacted
 from pal.tools.catalog import TOOLS
@@ -98,7 +97,8 @@ class Replay(BillingServer):
         super().__init__(Bill(count=count))
         self.steps, self.git, self.at, self.results = steps, git, 0, {}
         self.files, self.everything, self.rereads = {}, "", 0
-        self.talk = self.reread_at = self.prefix = None
+        self.talk = self.reread_at = self.prefix = self.last = None
+        self.least_kept = WINDOW
         self.will(self.answer)
 
     def answer(self, request):
@@ -108,6 +108,7 @@ class Replay(BillingServer):
         self.talk.now = max(self.talk.now, step.at)
         self.everything += step.asked
         self.requests.clear()
+        self.note_what_is_kept(parts_of(request.body))
         if self.reread_at != self.at and (missing := self.missing_files(step, request)):
             self.reread_at, self.rereads = self.at, self.rereads + 1
             # As plain output, so that Pal cannot shorten it to a diff.
@@ -120,6 +121,13 @@ class Replay(BillingServer):
             self.follow(name, json.loads(arguments), result)
         self.everything += step.text
         return Turn(step.text, tuple(made for made, _ in step.calls))
+
+    def note_what_is_kept(self, parts):
+        """How much a compacted request holds after its digest."""
+        if self.last and parts[1] != self.last[1]:
+            after_digest = parts[1].partition("</earlier>")[2]
+            self.least_kept = min(self.least_kept, self.bill.size([after_digest, *parts[2:]]))
+        self.last = parts
 
     def missing_files(self, step, request):
         """Those that an edit quotes a line of, which the session has shown and this request does not hold."""
@@ -189,7 +197,7 @@ def replayed(steps, git, settings):
             while server.at < len(steps):
                 talk.now = max(talk.now, steps[server.at].at)
                 talk.say(steps[server.at].asked.replace("@", ""), after=0, agent="build")
-            return server, talk.events(Compacted), tokens.report(talk.project).total
+            return server, talk.events(Compacted)
 
 
 def main():
@@ -203,12 +211,12 @@ def main():
 
     for name in ("before-compaction", "large-session"):
         steps = steps_in(git("show", f"HEAD:{FIXTURES}/{name}.jsonl").rstrip("\n").split("\n"))
-        server, compactions, tally = replayed(steps, git, dict(each.split("=") for each in args.settings))
+        server, compactions = replayed(steps, git, dict(each.split("=") for each in args.settings))
         ours, plain = sum(server.bill.costs), sum(append_only(steps, server.prefix).costs)
         print(
             f"{name}: {len(steps)} requests, append-only ${plain:.2f}, Pal ${ours:.2f}, {1 - ours / plain:.1%} less;"
-            f" {len(compactions)} compactions, {server.rereads} further requests with a file;"
-            f" `pal tokens` claims ${tally.saved_cost:.2f} saved"
+            f" {len(compactions)} compactions, each keeping {server.least_kept:,} tokens or more;"
+            f" {server.rereads} further requests with a file"
         )
 
 

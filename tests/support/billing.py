@@ -94,3 +94,15 @@ class BillingServer(ModelServer):
         usage = {"prompt_tokens": charge.tokens, "completion_tokens": output}
         cached = {"cached_tokens": charge.read, "cache_write_tokens": charge.written}
         return replace(step, usage=usage | {"prompt_tokens_details": cached})
+
+
+def resending(bill, prefix, turns, last=None):
+    """Bill a plain chat, or one that keeps only its `last` earlier turns. A turn is its time, message and answer."""
+    for number, (at, message, _) in enumerate(turns):
+        if at is None:  # The cache was lost with no time passing.
+            bill.forget()
+        earlier = turns[0 if last is None else max(number - last, 0) : number]
+        history = [part for _, said, answer in earlier for part in (f"user {said}", f"assistant {answer}")]
+        now = next(each for each, _, _ in turns[number::-1] if each is not None)
+        bill.charge([prefix, *history, f"user {message}"], now)
+    return bill

@@ -10,7 +10,7 @@ import click
 
 from pal import __version__
 from pal.base.errors import PalError, explain
-from pal.cli import about, ask, convert, edits, figures, lookup, memory, models, plans, safety
+from pal.cli import about, ask, bench, convert, edits, figures, lookup, memory, models, plans, safety
 from pal.cli.options import echo_json, project_option
 
 _PRINTING_EVENTS = ("ask", "approve", "deny", "apply", "debug", "plans continue")
@@ -32,7 +32,7 @@ def _with_subcommands(command: click.Command) -> list[click.Command]:
     return [command, *(each for child in inner for each in _with_subcommands(child))]
 
 
-for module in (about, ask, convert, edits, figures, lookup, memory, models, plans, safety):
+for module in (about, ask, bench, convert, edits, figures, lookup, memory, models, plans, safety):
     for command in module.COMMANDS:
         pal.add_command(command)
 for command in _with_subcommands(pal):

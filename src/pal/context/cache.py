@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -38,8 +39,10 @@ class _Call(Struct, frozen=True):
 
 class Cache(Struct, frozen=True):
     state: CacheState
-    read: float  # What a token that was sent before can be expected to cost, misses included.
+    read: float  # Against the price of an uncached token.
     write: float
+    miss_rate: float  # Of the calls that should have found it warm.
+    smallest: int  # A shorter start is not cached.
     calls: list[_Call]
     dropped: int
     is_compacted: bool  # Since the last call.
@@ -49,7 +52,7 @@ class Cache(Struct, frozen=True):
         model = next(each.event.model for each in reversed(entries) if isinstance(each.event, Prefix))
         calls, last_at, dropped, is_compacted = _calls(entries, model)
         is_silent = _is_local(model, settings)  # These have a cache, and need not report it.
-        smallest = _SMALLEST_SURELY_CACHED if rates and rates.cache_read is not None else _SMALLEST_CACHED
+        smallest = _SMALLEST_SURELY_CACHED if re.search("claude|gemini", model) else _SMALLEST_CACHED
         first_hit = next((at for at, call in enumerate(calls) if call.usage.cache_read_tokens), None)
         telling = [
             call
@@ -61,12 +64,11 @@ class Cache(Struct, frozen=True):
         in_time = [call for call in telling if call.gap <= lifetime]
         misses = sum(not call.is_hit for call in in_time)
         is_proved = first_hit is None and misses >= _MISSES_THAT_PROVE and settings.context.cache == "auto"
-        read, write = _prices(rates, is_silent)
-        if is_proved or settings.context.cache == "off":
-            return cls("none", write, write, calls, dropped, is_compacted)
-        read += (write - read) * misses / (len(in_time) + 1) * (first_hit is not None)
+        state: CacheState = "warm" if last_at and now - last_at <= lifetime else "cold"
+        state = "none" if is_proved or settings.context.cache == "off" else state
+        miss_rate = 0 if first_hit is None else misses / (len(in_time) + 1)
         return cls(
-            "warm" if last_at and now - last_at <= lifetime else "cold", read, write, calls, dropped, is_compacted
+            state, *_prices(rates, is_silent), miss_rate, smallest * (not is_silent), calls, dropped, is_compacted
         )
 
     def pays(self, before: int, after: int, prefix: int) -> bool:
@@ -81,24 +83,25 @@ class Cache(Struct, frozen=True):
             return False
         if self.state == "cold" or self.is_compacted:
             return True
-        last = self.calls[-1]
-        compacting = self._cost(after, prefix)
+        expected, last = self.read + (self.write - self.read) * self.miss_rate, self.calls[-1]
+        prefix *= prefix >= self.smallest
         since = itertools.takewhile(lambda call: call.dropped == self.dropped, reversed(self.calls))
-        carried = sum(self.read * max(call.size - after, 0) for call in since)
-        if (extra := compacting - self._cost(before, last.size)) > carried:
+        carried = sum(expected * max(call.size - after, 0) for call in since)
+        if self._cost(after, prefix, expected) - self._cost(before, last.size, expected) > carried:
             return False
-        ours, plain = compacting, self._cost(before + self.dropped, last.size + last.dropped)
-        for earlier, call in itertools.pairwise([None, *self.calls]):
-            assert call is not None
-            is_warm = earlier is not None and not call.was_cold
-            ours += self._cost(
-                call.size, (prefix if call.follows_compaction else earlier.size) if earlier and is_warm else 0
-            )
-            plain += self._cost(call.size + call.dropped, earlier.size + earlier.dropped if earlier and is_warm else 0)
-        return extra <= 0 or ours <= _MOST_REGRET * plain
+        ours = self._cost(after, prefix, self.read)
+        plain = self._cost(before + self.dropped, last.size + last.dropped, self.read)
+        for earlier, call in zip([self.calls[0], *self.calls], self.calls, strict=False):
+            read = self.write if call.was_cold or call is earlier or self._is_miss(call) else self.read
+            ours += self._cost(call.size, prefix if call.follows_compaction else earlier.size, read)
+            plain += self._cost(call.size + call.dropped, earlier.size + earlier.dropped, read)
+        return ours <= _MOST_REGRET * plain
 
-    def _cost(self, size: int, cached: int) -> float:
-        return self.read * min(cached, size) + self.write * max(size - cached, 0)
+    def _is_miss(self, call: _Call) -> bool:
+        return bool(self.miss_rate and call.earlier and not call.is_hit)
+
+    def _cost(self, size: int, cached: int, read: float) -> float:
+        return read * min(cached, size) + self.write * max(size - cached, 0)
 
 
 def _calls(entries: Sequence[Entry], model: str) -> tuple[list[_Call], float, int, bool]:

@@ -13,14 +13,14 @@ from pal.base.signals import Notice
 from pal.base.text import estimate_tokens, lines_within, plural
 from pal.context import copies, digest, loaded
 from pal.context.cap import cap
-from pal.context.history import Opening, Said, Turn, folded_count, said_in, turns_of
+from pal.context.history import Said, Turn, folded_count, said_in, turns_of
+from pal.context.hot import Hot, cuts_in, hot_part, size_of_said, text_of
 from pal.context.request import build_request
 from pal.context.rules import RuleBook, hashes
 from pal.memory.sentences import is_firm_rule
-from pal.models.size import IMAGE_TOKENS, cautious_tokens, request_size
+from pal.models.size import cautious_tokens, request_size
 from pal.store.blobs import Blobs
 from pal.store.events import (
-    AnsweredAside,
     Compacted,
     CompactionReason,
     Event,
@@ -36,7 +36,7 @@ from pal.store.events import (
 _TAIL_SHARE, _DIGEST_SHARE, _RULES_SHARE = 0.4, 0.2, 0.25  # Of the room that the prefix leaves, so that it lasts.
 _MOST_RULE_TOKENS = 4000
 # With no cache every token of the digest is paid in full each time.
-_PAGED_SHARE, _FACT_TOKENS = 0.025, 400
+_PAGED_SHARE, _MOST_OVER_BARE, _FACT_TOKENS = 0.02, 1.03, 400
 
 
 class Compactor(Struct, frozen=True, dict=True):
@@ -71,13 +71,19 @@ class Compactor(Struct, frozen=True, dict=True):
         """A chat keeps its last turns. Work with tools keeps its latest tokens, since one turn can fill a window."""
         hot = self.settings.hot_turns + self.is_mid_turn
         by_turns = 0 if hot >= len(self.turns) else self.turns[-hot].start if hot else len(self.said)
-        tokens, by_tokens = 0, len(self.said)
-        while by_tokens and (tokens < self.settings.hot_tokens or by_tokens not in self._cuts):
-            by_tokens -= 1
-            tokens += estimate_tokens(_text_of(self.said[by_tokens]))
-        if not any(isinstance(event, ToolFinished) for event in self.said[by_tokens:]):
+        if not any(isinstance(event, ToolFinished) for event in self.said[self._hot.start :]):
             return by_turns
-        return max(by_turns, by_tokens) if is_paging else by_tokens
+        return max(by_turns, self._hot.cut) if is_paging else self._hot.cut
+
+    def paged(self, cut: int) -> Compacted:
+        """Where a digest makes the request dearer than the bare last turns, the present one counts among them."""
+        made = self.at(cut, "no_cache")
+        bare = self.prefix_size + sum(self._sizes[made.folded :])
+        starts = [turn.start for turn in self.turns if turn.start > made.folded]
+        is_dear = (
+            made.after > _MOST_OVER_BARE * bare and len(starts) - self.is_mid_turn >= self.settings.hot_turns - 1 > 0
+        )
+        return self.at(starts[0], "no_cache") if is_dear and starts else made
 
     def least_after(self, cut: int) -> int:
         """No more than the size that this cut would leave. It is quick, where a digest is not."""
@@ -107,15 +113,16 @@ class Compactor(Struct, frozen=True, dict=True):
         return prefix
 
     @cached_property
-    def _cuts(self) -> dict[int, None]:
-        """A call is never parted from its results."""
-        starts = (at for at, event in enumerate(self.said) if isinstance(event, Opening | ModelReplied))
-        return dict.fromkeys([*starts, len(self.said)])
+    def _hot(self) -> Hot:
+        return hot_part(self.events, self.settings.hot_tokens)
+
+    @cached_property
+    def _cuts(self) -> list[int]:
+        return cuts_in(self.said)
 
     @cached_property
     def _sizes(self) -> list[int]:
-        before = folded_count(self.events)
-        return [_size_of(event) if at >= before else 0 for at, event in enumerate(self.said)]
+        return [size_of_said(event) for event in self.said]
 
     def _made(self, cut: int, reason: CompactionReason, tokens: int, thrift: int) -> Compacted:
         gone, kept = self.said[:cut], self.said[cut:]
@@ -149,17 +156,18 @@ class Compactor(Struct, frozen=True, dict=True):
         items, files = self._files(gone, kept) if not thrift else ({}, [])
         mode = next((event.mode for event in reversed(gone) if isinstance(event, UserMessage) and event.mode), "")
         is_mode_kept = any(isinstance(event, UserMessage) and event.mode for event in kept[:1])
+        has_rest = cut == self._hot.cut and self._hot.rest and not thrift and reason != "asked"
         parts = [
             *([mode] if mode and not is_mode_kept else []),
             *(rule.block for rule in rules),
             *self._pinned(turns, min(int(_RULES_SHARE * free), _MOST_RULE_TOKENS)),
             *([block("earlier", "\n".join(lines))] if turns else []),
             *files,
+            *([block("output", self._hot.rest, of="a call, its end")] if has_rest else []),
             *(self._unanswered(question, gone, kept, free) if question else ()),
         ]
-        made = Compacted(
-            reason, cut, "\n".join(parts), self.size, 0, keeps_question, hashes(rules), items, [], summary, summarised
-        )
+        made = Compacted(reason, cut, "\n".join(parts), self.size, 0, keeps_question, hashes(rules), items)
+        made = replace(made, is_mid_turn=self.is_mid_turn, summary=summary, summarised=summarised)
         after = request_size(build_request([*self.events, made]))
         return replace(made, after=after, savings=self._savings(turns, recap, self.size - after))
 
@@ -195,7 +203,7 @@ class Compactor(Struct, frozen=True, dict=True):
             yield self._capped(question.text if has_begun else question.content, free // (4 if has_begun else 2))
         if has_begun and not any(isinstance(event, ModelReplied) for event in kept):
             start = max(at for at, event in enumerate(gone) if isinstance(event, ModelReplied))
-            if results := "\n".join(map(_text_of, gone[start + 1 :])):
+            if results := "\n".join(map(text_of, gone[start + 1 :])):
                 yield block("output", self._capped(results, free // 4), of="your last calls")
 
     def _capped(self, text: str, size: int) -> str:
@@ -210,22 +218,3 @@ class Compactor(Struct, frozen=True, dict=True):
             cautious_tokens(turn.answer) - cautious_tokens(gists[turn.number]) for turn in turns if turn.number in gists
         )
         return [Saving("left_out", total - shortened), Saving("shortened", shortened)]
-
-
-def _text_of(event: Said) -> str:
-    match event:
-        case UserMessage(content=text) | ToolFinished(output=text):
-            return text
-        case ModelReplied(reply=reply):
-            return "".join([reply.text, *(call.arguments for call in reply.calls)])
-        case AnsweredAside(question, answer):
-            return question + answer
-    return event.text
-
-
-def _size_of(event: Said) -> int:
-    return (
-        cautious_tokens(_text_of(event))
-        + 26
-        + (IMAGE_TOKENS * len(event.images) if isinstance(event, UserMessage) else 0)
-    )

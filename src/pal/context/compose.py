@@ -145,7 +145,8 @@ class Composer(Struct, frozen=True):
             mode=mode_line if self.prefix.dialect != "whole" else "",
             attached=outside,
             notes=notes_sent,
-            recalled=turns,
+            recalled=list(turns),
+            recalled_text=self.mask.hide("".join(f"{each}\n" for each in turns.values())),
         )
         return Draft(message, comparisons, has_excerpts=bool(excerpts or outline))
 
@@ -165,7 +166,7 @@ class Composer(Struct, frozen=True):
     def _earlier(self) -> list[str]:
         return [event.text for event in self.events if isinstance(event, UserMessage)]
 
-    def _remembered(self, say: Say) -> tuple[list[str], list[SentNote], list[int]]:
+    def _remembered(self, say: Say) -> tuple[list[str], list[SentNote], dict[int, str]]:
         """Blocks with the compacted turns and the notes that match, and which those are."""
         held, turns = holding(self.events, self.mask), dict[int, str]()
         if folded := folded_count(self.events):
@@ -181,7 +182,7 @@ class Composer(Struct, frozen=True):
         ]
         lines = "\n".join(f"{note.date}: {note.text}" for note in sent)
         said_before = [block("remembered", lines, of="the user; a later one wins")] if sent else []
-        return [*said_before, *turns.values()], sent, list(turns)
+        return [*said_before, *turns.values()], sent, turns
 
     def _passages(self, say: Say, documents: dict[str, str]) -> list[Excerpt]:
         """From the documents of this conversation that it does not hold whole. They come before the project's files."""

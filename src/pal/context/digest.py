@@ -123,7 +123,7 @@ def _add_answers(turns: Sequence[Turn], every: Sequence[Turn], lines: dict[int, 
     for turn in turns:
         following = [each for each in every if 0 < each.number - turn.number <= _TURNS_TO_A_REVISION]
         gist = "(revised later)" if _is_revised(turn, following) else _gist(turn.answer)
-        parts = [f"You: {gist}"] * bool(gist) + _actions(turn, with_reads=False)
+        parts = [f"You: {gist}"] * bool(gist) + _actions(turn, is_present=False)
         if not (lines[turn.number].is_fuller and room.takes(" ".join(parts))):
             return
         lines[turn.number].rest += parts
@@ -182,7 +182,7 @@ def _attachments(turn: Turn) -> list[str]:
 
 def _progress(turn: Turn, tokens: int) -> list[str]:
     """So that the model neither repeats its steps nor loses its findings."""
-    actions, room = _actions(turn, with_reads=True), _Room(tokens)
+    actions, room = _actions(turn, is_present=True), _Room(tokens)
     actions = [each for each in actions if room.takes(each)]
     texts = [_gist(event.reply.text) for event in reversed(turn.events) if isinstance(event, ModelReplied)]
     return [
@@ -192,7 +192,7 @@ def _progress(turn: Turn, tokens: int) -> list[str]:
     ]
 
 
-def _actions(turn: Turn, *, with_reads: bool) -> list[str]:
+def _actions(turn: Turn, *, is_present: bool) -> list[str]:
     results = {event.call_id: event for event in turn.events if isinstance(event, ToolFinished)}
     done: dict[str, dict[str, str]] = {}
     for call in (call for event in turn.events if isinstance(event, ModelReplied) for call in event.reply.calls):
@@ -205,9 +205,8 @@ def _actions(turn: Turn, *, with_reads: bool) -> list[str]:
             target = str(arguments.get("path") or arguments.get("command") or arguments.get("query") or "")
         if result is None or result.failed or not target:
             continue
-        if name == "run":
+        if name == "run" and is_present:
             done.setdefault("ran", {})[target] = f"`{shorten(target, 60)}` ({result.summary.partition(';')[0]})"
-        elif with_reads or (name in _DONE and name != "read"):
+        elif is_present or (name in _DONE and name != "read"):
             done.setdefault(_DONE.get(name, f"used {name} for"), {})[target] = shorten(target, 100)
-    most = {verb: 2 if verb == "ran" and not with_reads else _MOST_ACTIONS for verb in done}
-    return [f"{verb} {', '.join(list(targets.values())[-most[verb] :])}" for verb, targets in done.items()]
+    return [f"{verb} {', '.join(list(targets.values())[-_MOST_ACTIONS:])}" for verb, targets in done.items()]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pal.store.events import (
     AnsweredAside,
@@ -13,6 +14,7 @@ from pal.store.events import (
     Reminded,
     ToolFinished,
     UserMessage,
+    before_latest,
     latest,
 )
 
@@ -51,7 +53,18 @@ class Turn(Struct, frozen=True):
 
 
 def said_in(events: Sequence[Event]) -> list[Said]:
-    return [event for event in events if isinstance(event, Said)]
+    """What was recalled for a turn has served its purpose once that turn is over, and a compaction has followed."""
+    said = [event for event in events if isinstance(event, Said)]
+    earlier = [event for event in before_latest(events, Compacted) if isinstance(event, Said)]
+    compacted = latest(events, Compacted)
+    over = len(earlier) if compacted and not compacted.is_mid_turn else len(before_latest(earlier, UserMessage)) - 1
+    return [_without_recalled(event) if at < over else event for at, event in enumerate(said)]
+
+
+def _without_recalled(event: Said) -> Said:
+    if isinstance(event, UserMessage) and event.recalled_text:
+        return replace(event, content=event.content.replace(event.recalled_text, "", 1))
+    return event
 
 
 def turns_of(said: Sequence[Said]) -> list[Turn]:

@@ -12,6 +12,8 @@ from pal.memory import sentences as said
 from pal.memory.matching import matches
 
 _MOST_TURNS = 3
+_GIST_TOKENS = 150  # Of a turn that only happens to match.
+_LONGEST_LINE = 400
 _LOOKING_BACK = (
     r"(?i)\b(earlier|again|before|previous(ly)?|remind|recall|remember|back to|at the (start|beginning)"
     r"|(you|i|we) (said|told|wrote|gave|suggested|mentioned|decided|chose|agreed|drafted|proposed)|did (you|i|we))\b"
@@ -52,11 +54,12 @@ def recalled(
         else:  # A recent turn that matches as well is what the message goes on from.
             least = _WHEN_LOOKING_BACK if looks_back else max(_FOR_A_TURN, best_hot + 0.01)
             is_wanted = match.of_message >= max(least, best) and (looks_back or match.shared > 1)
+            is_wanted &= looks_back or not wanted.keys() - {passage.turn.number}
         if is_wanted and passage.turn.start < folded and (len(wanted) < _MOST_TURNS or passage.turn.number in wanted):
             wanted.setdefault(passage.turn.number, []).append(passage)
-    blocks = {}
+    blocks: dict[int, str] = {}
     for number, found in wanted.items():
-        if text := _brought(found, tokens, is_held):
+        if text := _brought(found, tokens if looks_back or named else min(tokens, _GIST_TOKENS), is_held):
             blocks[number] = block("recalled", text, turn=str(number))
             tokens -= estimate_tokens(blocks[number])
     return dict(sorted(blocks.items()))
@@ -70,8 +73,14 @@ def _passages(turn: Turn) -> list[_Passage]:
     ]
     asked = " ".join(each.text for each in typed if not each.is_statement)[:200]
     # A reply seldom repeats what it is about.
-    return typed + [
-        _Passage(turn, f"{asked}\n{line}", False) for line in turn.answer[:20_000].split("\n") if line.strip()
+    return typed + [_Passage(turn, f"{asked}\n{line.strip()}", False) for line in _lines(turn.answer) if line.strip()]
+
+
+def _lines(answer: str) -> list[str]:
+    """A long one is taken sentence by sentence."""
+    lines = split_lines(answer.strip()[:20_000])
+    return [
+        part for line in lines for part in (re.split(r"(?<=[.!?] )", line) if len(line) > _LONGEST_LINE else [line])
     ]
 
 
@@ -85,9 +94,9 @@ def _brought(found: Sequence[_Passage], tokens: int, is_held: Callable[[str], bo
     if turn.answer and is_held(turn.answer):
         return ""
     words = "".join(lines_within(split_lines(turn.words), tokens // 3)) or turn.words[: max(tokens, 0)]
-    lines = split_lines(turn.answer.strip())
+    lines = _lines(turn.answer)
     matching = {each.text.rpartition("\n")[2] for each in found}
-    order = sorted(range(len(lines)), key=lambda at: lines[at].rstrip("\n") not in matching)
+    order = sorted(range(len(lines)), key=lambda at: lines[at].strip() not in matching)
     room = tokens - estimate_tokens(words)
     kept = sorted(order[: len(lines_within((lines[at] for at in order), room))])
     answer = "".join(lines[at] for at in kept) or turn.answer[: max(room, 0) * 3]

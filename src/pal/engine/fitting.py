@@ -23,7 +23,6 @@ from pal.models.size import request_size
 from pal.models.wire import TooLongError
 from pal.store.events import (
     Compacted,
-    CompactionReason,
     Event,
     ModelReplied,
     Overflowed,
@@ -36,7 +35,6 @@ if TYPE_CHECKING:
     from pal.context.compaction import Compactor
 
 _MOST_OVERFLOWS = 6
-_REASONS: dict[str, CompactionReason] = {"warm": "pays_back", "cold": "cold_cache", "none": "no_cache"}
 
 
 def cache_of(run: Run) -> Cache:
@@ -59,9 +57,15 @@ def paying_compaction(run: Run, events: Sequence[Event], *, is_mid_turn: bool) -
         return None
     cache, work = cache_of(run), compactor(run.project, run.thread, events, is_mid_turn=is_mid_turn)
     cut = work.usual_cut(is_paging=cache.state == "none")
+    if cache.state == "none" and cut == folded_count(events) > 0 and not is_mid_turn:
+        return work.paged(cut)  # The last one took a turn ahead.
     if cut <= folded_count(events) or not cache.pays(work.size, work.least_after(cut), work.prefix_size):
         return None
-    made = work.at(cut, _REASONS[cache.state])
+    made = (
+        work.paged(cut)
+        if cache.state == "none"
+        else work.at(cut, "pays_back" if cache.state == "warm" else "cold_cache")
+    )
     return made if cache.pays(made.before, made.after, work.prefix_size) else None
 
 

@@ -9,8 +9,8 @@ from pal.base.markup import OUTPUT_HANDLE
 from pal.base.messages import ToolCall
 from pal.base.text import estimate_tokens, shorten, valid_unicode
 from pal.context.cap import cap
-from pal.context.copies import Copies
-from pal.context.history import said_in, turns_of
+from pal.context.copies import Copies, texts_of
+from pal.context.history import folded_count, said_in, turns_of
 from pal.context.request import build_request, holding, rules_given
 from pal.context.rules import hashes
 from pal.context.savings import Comparison, by_stage, pasted_versions, version
@@ -48,6 +48,8 @@ async def finished(run: Run, call: ToolCall, result: ToolResult) -> ToolFinished
     comparisons = [Comparison("cut_output", whole, capped), Comparison("not_resent", capped, sent)]
     if _is_pasted(run, result):
         comparisons = [Comparison("excerpts", "", sent)]
+    elif _was_compacted_away(thread.conversation, sent):
+        comparisons = [Comparison("added", "", sent)]
     savings = await measured(run, by_stage(comparisons))
     paths = [*result.shown, *(change.path for change in result.changes)]
     rules = run.rule_book.news(rules_given(thread.conversation), paths) if paths else []
@@ -102,6 +104,13 @@ def _is_pasted(run: Run, result: ToolResult) -> bool:
     except PalError:
         return False
     return file is not None and version(result.shown[0], file.text) in pasted
+
+
+def _was_compacted_away(events: Sequence[Event], sent: str) -> bool:
+    """Whether it shows a file that only Pal had to read again."""
+    if not (folded := folded_count(events)) or len(shown := Copies([sent]).held) != 1:
+        return False
+    return Copies(texts_of(said_in(events)[:folded])).briefly(shown[0], ends_file=False) != shown[0].block
 
 
 def _fingerprint(text: str) -> str:

@@ -64,7 +64,8 @@ class _Walk:
     def __init__(self, start: int = 0) -> None:
         self.start, self.turn, self.message, self.window = start, 0, "", ASSUMED_WINDOW
         self.called = ModelCalled("")
-        self.on_the_way_in, self.by_compaction, self.before = Stages(), Stages(), Stages()
+        self.on_the_way_in, self.by_compaction, self.before, self.caught_up = (Stages() for _ in range(4))
+        self.last_size = self.grown = self.grown_size = 0
         self.unscaled: list[Saving] = []
         self.compaction: list[Saving] | None = None  # Since the last call.
         self.last: Usage | None = None  # Under this prefix.
@@ -102,8 +103,7 @@ class _Walk:
         return None
 
     def _call(self, seq: int, usage: Usage) -> Call:
-        # A saving gets its scale once, from the first request that it is part of.
-        scale = min(max(usage.input_tokens / max(self.called.size, 1), 0.5), 2)
+        scale = self._scale(usage)
         for each in self.unscaled:
             self.on_the_way_in[each.stage] += each.tokens if each.is_counted else round(each.tokens * scale)
         if self.compaction is not None:
@@ -111,19 +111,31 @@ class _Walk:
         self.is_counted &= all(
             each.is_counted or not each.tokens for each in (*self.unscaled, *(self.compaction or ()))
         )
-        saved = _within({**self.on_the_way_in, **self.by_compaction}, usage.input_tokens, self.window)
+        gained = {**self.on_the_way_in, **self.by_compaction}
+        saved = {stage: tokens - self.caught_up[stage] for stage, tokens in gained.items()}
+        if self.last and not 0 < usage.input_tokens + sum(saved.values()) <= self.window:
+            # At its window the plain chat must compact too. It gets as small as Pal, and pays for no summary.
+            self.caught_up, self.before, saved = Stages(gained), Stages(), dict.fromkeys(gained, 0)
+        saved = _within(saved, usage.input_tokens, self.window)
         self.has_hit |= usage.cache_read_tokens > 0
         self.has_written |= usage.cache_write_tokens > 0
         cost = self._saved_cost(usage, saved, rates) if (rates := self.called.rates) else None
         self.before, self.last, self.unscaled, self.compaction = Stages(saved), usage, [], None
         return Call(seq, self.start, self.turn, self.message, self.called.size, usage, saved, cost, self.is_counted)
 
+    def _scale(self, usage: Usage) -> float:
+        """Tokens for each unit of size: in what the requests grew by, as the prefix is unlike the conversation."""
+        if self.last and self.compaction is None and usage.input_tokens > self.last.input_tokens:
+            self.grown += usage.input_tokens - self.last.input_tokens
+            self.grown_size += self.called.size - self.last_size
+        self.last_size = self.called.size
+        tokens, size = (self.grown, self.grown_size) if self.grown_size > 200 else (usage.input_tokens, self.last_size)
+        return min(max(tokens / max(size, 1), 0.5), 2)
+
     def _saved_cost(self, usage: Usage, saved: dict[SavingStage, int], rates: Rates) -> dict[SavingStage, float]:
         total = usage.input_tokens + sum(saved.values())
         cached = min(self._plain_cached(usage, rates), total)
-        writes = self.has_written or (
-            rates.cache_write is not None and total >= _SMALLEST_SURELY_CACHED > usage.input_tokens
-        )
+        writes = self.has_written
         written = max(total - cached - usage.uncached_tokens * bool(usage.cache_write_tokens), 0) * writes
         plain = replace(usage, input_tokens=total, cache_read_tokens=cached, cache_write_tokens=written)
         gain = cost_of(plain, rates) - cost_of(usage, rates) if any(saved.values()) else 0

@@ -25,14 +25,14 @@ STAGES: dict[SavingStage, tuple[str, str]] = {
     "excerpts": ("Excerpts for whole files", "each version of a file counts once, so a second excerpt of it is a loss"),
     "not_resent": ("Files not resent", "a file that was read or attached again, and went as a reference or a diff"),
     "cut_output": ("Output cut", "routine lines and long middles of logs, results and attachments"),
-    "added": ("Added by Pal", "notes, recalled turns, the map, and summaries that you asked for"),
+    "added": ("Added by Pal", "notes, recalled turns, the map, summaries, and files read again after a compaction"),
 }
 METHOD = (
     "What Pal used is what the provider reported, at the prices of that moment. Where it reported nothing, it is"
     " Pal's estimate, and is marked so.",
     "The plain chat is worked out, never sent. It makes the same calls with the same instructions, and gets the same"
     " replies. It resends everything, pastes whole the files that Pal excerpted, and cuts nothing. It gets the same"
-    " cache discount, and never sends more than the window holds.",
+    " cache discount. When it fills the window, it becomes as small as Pal at no cost.",
     "A saving counts in every request that is smaller for it. Its size is estimated from the text and scaled by the"
     " provider's count of the request; with token_counter: provider, the provider counts what enters the"
     " conversation. A saving below zero is a loss.",

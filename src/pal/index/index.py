@@ -121,6 +121,10 @@ class Index:
         self._stopped.set()
         self._stopped = threading.Event()
 
+    def delete(self) -> None:
+        """For a folder that is about to go."""
+        shutil.rmtree(self._folder.parent, ignore_errors=True)
+
     @property
     def _folder(self) -> Path:
         return pal_home() / "index" / self._name / f"v{FORMAT}"

@@ -136,6 +136,7 @@ class UserMessage(Struct, frozen=True, tag="user_message"):
     attached: dict[str, str] = {}  # The blob of each attachment that is no file of the project, by name.
     notes: list[SentNote] = []
     recalled: list[int] = []  # The numbers of compacted turns that it brings back.
+    recalled_text: str = ""  # That part of `content`. It is dropped from the turns that a compaction keeps.
     savings: list[Saving] = []
     was_piped: bool = False
     was_purged: bool = False  # Of a note that the user had Pal forget.
@@ -153,6 +154,7 @@ class Compacted(Struct, frozen=True, tag="compacted"):
     rules: dict[str, str] = {}
     loaded: dict[str, str] = {}
     savings: list[Saving] = []
+    is_mid_turn: bool = False
     summary: str = ""  # The model's, which later digests carry on.
     summarised: int = 0  # The turns that it covers.
 
