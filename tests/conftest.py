@@ -1,8 +1,12 @@
+import contextlib
+import json
 import os
 
 import pytest
 
 from support import bubblewrap
+from support.billing import BillingServer
+from support.conversation import conversation
 from support.driver import STATS, Driver
 from support.model_server import ModelServer
 
@@ -42,6 +46,24 @@ def model(pal, server):
     """The scripted server as Pal's main model, over OpenAI's protocol."""
     pal.env |= {"PAL_CUSTOM_BASE_URL": f"{server.url}/v1", "PAL__MODELS__MAIN": "custom:mock"}
     return server
+
+
+@pytest.fixture
+def billed(pal):
+    """As `model`, but it counts tokens, has a cache, and has a price."""
+    with BillingServer() as scripted:
+        pal.allow(scripted.port)
+        pal.env |= {"PAL_CUSTOM_BASE_URL": f"{scripted.url}/v1", "PAL__MODELS__MAIN": "custom:mock"}
+        pal.home.mkdir(mode=0o700)
+        (pal.home / "config.yaml").write_text(json.dumps({"prices": {"custom:mock": scripted.bill.prices}}))
+        yield scripted
+
+
+@pytest.fixture
+def talking(pal, billed):
+    """Opens the engine in this process, with these settings, on the project and home that `pal` has."""
+    with contextlib.ExitStack() as opened:
+        yield lambda **settings: opened.enter_context(conversation(pal.folder, pal.home, billed, **settings))
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support import streams
 
+COUNTERS = {"/count_tokens": "input_tokens", "/responses/input_tokens": "input_tokens", ":countTokens": "totalTokens"}
+
 
 def call(name, /, **arguments):
     return (name, json.dumps(arguments))
@@ -88,6 +90,7 @@ class ModelServer(ThreadingHTTPServer):
             "model_info": {"general.architecture": "qwen2", "qwen2.context_length": 32768},
         }
         self.listing = None  # The whole answer to GET /v1/models, in place of one made from `models`.
+        self.counted, self.count = [], None  # Requests to its token counter, and the function that answers them.
         self.pulled, self.pull_error = [], None
         self.hung_up = threading.Event()  # The client closed its connection while a reply was held.
         self._holds = []
@@ -151,6 +154,10 @@ class Handler(BaseHTTPRequestHandler):
             server.pulled.append(name := request.body["model"])
             server.models += [] if server.pull_error else [name]
             self.stream("application/x-ndjson", streams.ollama_pull(server.pull_error), Turn())
+            return
+        if field := next((name for end, name in COUNTERS.items() if self.path.endswith(end)), None):
+            server.counted.append(request)
+            self.send(Raw(json.dumps({field: server.count(request)})) if server.count else Raw("not found", 404))
             return
         protocol = next((make for end, make in streams.BY_PATH.items() if self.path.endswith(end)), None)
         if protocol is None:

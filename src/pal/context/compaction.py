@@ -30,11 +30,14 @@ from pal.store.events import (
     Saving,
     ToolFinished,
     UserMessage,
+    after_latest,
     latest,
 )
 
 _TAIL_SHARE, _DIGEST_SHARE, _RULES_SHARE = 0.4, 0.2, 0.25  # Of the room that the prefix leaves, so that it lasts.
 _MOST_RULE_TOKENS = 4000
+# Levels of thrift. 1 gives up the files that are carried along, 2 cuts the present message, 3 most of the digest.
+_CUT_MESSAGE, _BARE = 2, 3
 # With no cache every token of the digest is paid in full each time.
 _PAGED_SHARE, _MOST_OVER_BARE, _FACT_TOKENS = 0.02, 1.03, 400
 
@@ -99,9 +102,9 @@ class Compactor(Struct, frozen=True, dict=True):
             cut = max(cut, min(next(lasting), most))
         tokens = min(self.settings.digest_tokens, int(_DIGEST_SHARE * free))
         cuts = dict.fromkeys([cut, max(cut, last_step), len(self.said)])
-        # Each try gives up more: the extras, the question's excerpts, most of the digest, and then the kept steps.
-        for each, thrift in ((each, thrift) for each in cuts for thrift in range(4)):
-            made = self._made(each, reason, tokens if thrift < 3 else tokens // 4, thrift)
+        # If the least of these does not fit either, the kept steps go.
+        for each, thrift in ((each, thrift) for each in cuts for thrift in range(_BARE + 1)):
+            made = self._made(each, reason, tokens if thrift < _BARE else tokens // 4, thrift)
             if made.after <= self.limit:
                 break
         return made
@@ -128,7 +131,7 @@ class Compactor(Struct, frozen=True, dict=True):
         gone, kept = self.said[:cut], self.said[cut:]
         turns, free = turns_of(gone), max(self.limit - self.prefix_size, 0)
         question = turns[-1].message if self.is_mid_turn and turns and len(turns) == len(self.turns) else None
-        keeps_question = question is not None and thrift < 2
+        keeps_question = question is not None and thrift < _CUT_MESSAGE
         kept = [question, *kept] if question and keeps_question else kept
         earlier = latest(self.events, Compacted) or Compacted(reason, 0, "")
         summary, summarised = (self.summary, len(self.turns)) if self.summary else (earlier.summary, earlier.summarised)
@@ -152,7 +155,7 @@ class Compactor(Struct, frozen=True, dict=True):
             if isinstance(event, UserMessage | ToolFinished)
             for folder, mark in event.rules.items()
         }
-        rules = self.rule_book.news(self._prefix.rules, [], also=given) if thrift < 3 else []
+        rules = self.rule_book.news(self._prefix.rules, [], also=given) if thrift < _BARE else []
         items, files = self._files(gone, kept) if not thrift else ({}, [])
         mode = next((event.mode for event in reversed(gone) if isinstance(event, UserMessage) and event.mode), "")
         is_mode_kept = any(isinstance(event, UserMessage) and event.mode for event in kept[:1])
@@ -164,7 +167,7 @@ class Compactor(Struct, frozen=True, dict=True):
             *([block("earlier", "\n".join(lines))] if turns else []),
             *files,
             *([block("output", self._hot.rest, of="a call, its end")] if has_rest else []),
-            *(self._unanswered(question, gone, kept, free) if question else ()),
+            *(self._unanswered(question, cut, thrift, free) if question else ()),
         ]
         made = Compacted(reason, cut, "\n".join(parts), self.size, 0, keeps_question, hashes(rules), items)
         made = replace(made, is_mid_turn=self.is_mid_turn, summary=summary, summarised=summarised)
@@ -194,17 +197,18 @@ class Compactor(Struct, frozen=True, dict=True):
         ]
         return {item.name: given[item.name] for item in items}, [*blocks, *(each.block for each in needed)]
 
-    def _unanswered(
-        self, question: UserMessage, gone: Sequence[Said], kept: Sequence[Said], free: int
-    ) -> Iterator[str]:
+    def _unanswered(self, question: UserMessage, cut: int, thrift: int, free: int) -> Iterator[str]:
         """The present turn's message and last results, where there is no room for them as they were."""
-        has_begun = gone[-1] is not question
-        if question not in kept[:1]:
-            yield self._capped(question.text if has_begun else question.content, free // (4 if has_begun else 2))
-        if has_begun and not any(isinstance(event, ModelReplied) for event in kept):
-            start = max(at for at, event in enumerate(gone) if isinstance(event, ModelReplied))
-            if results := "\n".join(map(text_of, gone[start + 1 :])):
-                yield block("output", self._capped(results, free // 4), of="your last calls")
+        if (
+            thrift == _CUT_MESSAGE
+            and (brought := question.content.removeprefix(question.mode).removesuffix(question.text)).strip()
+        ):
+            yield block("output", self._capped(brought, free // 3), of="what came with the message")
+        if thrift >= _CUT_MESSAGE:
+            yield self._capped(question.text, free // 4)
+        step = after_latest(self.said, ModelReplied, UserMessage)
+        if cut == len(self.said) and (results := "\n".join(text_of(each) for each in said_in(step))):
+            yield block("output", self._capped(results, free // 4), of="your last calls")
 
     def _capped(self, text: str, size: int) -> str:
         return cap(text, max(size * estimate_tokens(text) // max(cautious_tokens(text), 1), 50), self.blobs, self.mask)

@@ -86,7 +86,7 @@ def recap(turns: Sequence[Turn], later: Sequence[Turn], tokens: int, fact_tokens
 
 
 def heading(last: int, *, has_tools: bool) -> str:
-    return f"Turns 1-{last}, shortened." + f' read("{TURN_HANDLE}N") gives one whole.' * has_tools
+    return f"Up to turn {last}, shortened." + f' read("{TURN_HANDLE}N") gives one whole.' * has_tools
 
 
 def gists_in(recap: str) -> dict[int, str]:
@@ -186,7 +186,7 @@ def _progress(turn: Turn, tokens: int) -> list[str]:
     actions = [each for each in actions if room.takes(each)]
     texts = [_gist(event.reply.text) for event in reversed(turn.events) if isinstance(event, ModelReplied)]
     return [
-        "(the present turn, so far)",
+        *["(the present turn, so far)"] * any([*actions, *texts]),
         *[f"You: {text}" for text in texts if text and room.takes(text)][::-1],
         *actions,
     ]

@@ -10,6 +10,8 @@ _CORRECTING = (
     r"|changed|renamed|migrated|(?<!from )now)\b|, not |^(no|update|sorry|wait)[,:]"
 )
 _NEGATING = r"(?i)\b(not|never|no|avoid|stop)\b|n.t\b"
+_RANKING = r"(?i)\b(over|rather than|instead of|not|prefer)\b"
+_HAS_ONE_VALUE = r"(?i)\b(favou?rite|preferred|default|main)\b|\b(name|deadline|editor|shell|owner|language|zone)$"
 _VALUE = r"`[^`]+`|\S*\d\S*|\S+[/_.@]\w\S*|(?<=\s)[A-Z]\w*"
 _OF_CHANGE = topic_terms(
     "correction longer anymore instead rather switched moved changed renamed migrated avoid stop doesn isn aren"
@@ -24,7 +26,7 @@ def corrects(new: str, old: str) -> bool:
     ours, theirs = _terms(new), _terms(old)
     if not (ours and theirs):
         return False
-    if ours == theirs and _is_negative(new) != _is_negative(old):
+    if ours == theirs and (_is_negative(new) != _is_negative(old) or re.search(_RANKING, new)):
         return True
     (subject, said), (old_subject, old_said) = subject_of(new), subject_of(old)
     topic, old_topic = _terms(subject), _terms(old_subject)
@@ -35,6 +37,8 @@ def corrects(new: str, old: str) -> bool:
         if topic and topic == old_topic:
             return bool(about & old_about or not (about and old_about)) or len(about) == len(old_about) == 1
         return len(ours & theirs) >= len(theirs) / 2
+    if topic == old_topic and re.search(_HAS_ONE_VALUE, subject) and len(about) <= 1 >= len(old_about):
+        return True
     is_same_claim = topic == old_topic and about == old_about and _values(said) and _values(old_said)
     has_figures = re.search(r"\d", said) and re.search(r"\d", old_said)
     return bool(is_same_claim and (topic or (about and has_figures)) and not re.search(r"(?i)\b(also|too)\b", new))

@@ -121,7 +121,9 @@ def is_statement(sentence: str) -> bool:
     if re.match(_ASKED_TO_KEEP, _plain(sentence)):
         return True
     first, _, rest = claim_of(sentence).lower().partition(" ")
-    if re.match(r"(the|a|an|me|this|that|my|our|it|all|us) ", rest):  # Only a verb comes before these.
+    if re.match(r"(the|a|an|me|this|that|my|our|it|all|us) ", rest) and not re.match(
+        "i.m$|we.re$", first
+    ):  # Only a verb comes before these.
         return False
     if first.removesuffix("'s") in _REQUESTS.split():
         return re.match(r"(\w+ )?(is|are) ", rest) is not None and first.removesuffix("'s") != "let"
