@@ -34,6 +34,14 @@ def test_what_is_typed_is_kept_with_its_source_and_recalled_where_it_matches(pal
     assert FACT not in other.err + model.requests[2].text
 
 
+def test_a_fact_beside_a_question_does_not_hide_its_code(pal, model):
+    pal.write("text.py", "def slugify(value):\n    return value.lower()\n" + "\n\ndef other(): ...\n" * 100)
+
+    pal("ask", "Our shop is hosted in Lisbon, beside the harbour warehouse. What does slugify do?")
+
+    assert "def slugify" in model.requests[0].last
+
+
 def test_a_note_that_the_request_holds_is_not_sent_again(pal, model):
     pal("ask", FACT)
     pal("ask", "-c", QUESTION)

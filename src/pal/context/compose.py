@@ -18,6 +18,7 @@ from pal.context import loaded
 from pal.context.attached import Presenter, source_of
 from pal.context.attachments import without_mentions
 from pal.context.cap import Budgets, cap
+from pal.context.finding import found_for
 from pal.context.history import folded_count, said_in, turns_of
 from pal.context.news import notes, unseen_failure
 from pal.context.request import attached_documents, holding, rules_given
@@ -203,7 +204,7 @@ class Composer(Struct, frozen=True):
             text += f"\n{check.output}"
         without = {*(each.name for each in say.attachments), *held_whole}
         query = Query(text, budget, self.budgets.map, self._earlier, without=without)
-        return self.index.search(query, self.workspace.staged_texts())
+        return found_for(query, self.index, self.workspace.staged_texts())
 
     def _against_whole_files(
         self, excerpts: Sequence[Excerpt], documents: dict[str, str], others: Sequence[Comparison]

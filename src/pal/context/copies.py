@@ -87,6 +87,9 @@ class Copies:
                 self.held.append(Copy(path, span[0], lines, base.is_whole, base.tag))
         return bases
 
+    def has(self, copy: Copy) -> bool:
+        return (base := self._base(copy.path, (copy.start, copy.end))) is not None and base.lines == copy.lines
+
     def briefly(self, now: Copy, *, ends_file: bool) -> str:
         """These lines, in the fewest words that what is held allows."""
         related = [each for each in reversed(self.held) if each.overlap(now)]

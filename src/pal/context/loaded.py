@@ -82,7 +82,8 @@ def update(
                 result.blocks.append(block("note", f"{item.name} is gone, or can no longer be read."))
                 result.given[item.name] = ""
             continue
-        is_current = held.get(item.name) == digest(text.encode())
+        is_shown = item.kind != "file" or any(copy.path == item.name for copy in copies.held)  # Not just a diff of it.
+        is_current = is_shown and held.get(item.name) == digest(text.encode())
         sent = plain = "" if is_current else mask.hide(shown(item, text))
         if item.kind == "file" and not is_current:
             sent = copies.briefly(Copy(item.name, 1, lines_of(mask.hide(text)), is_whole=True), ends_file=True)

@@ -44,7 +44,8 @@ async def compact(project: Project, focus: str = "") -> Compacted | None:
 
 
 def _by_rule(project: Project, thread: HeldThread, summary: str = "") -> Compacted | None:
-    work = replace(fitting.compactor(project, thread, thread.conversation, is_mid_turn=False), summary=summary)
+    work = fitting.compactor(project, thread, thread.conversation, is_mid_turn=False)
+    work = replace(work, pinned=replace(work.pinned, summary=summary))
     last = work.turns[-1]
     by_tokens = replace(work, settings=replace(work.settings, hot_turns=1)).usual_cut(is_paging=True)
     made = work.at(len(work.said) if summary else max(last.start, by_tokens), "asked")

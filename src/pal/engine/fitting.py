@@ -43,13 +43,14 @@ def cache_of(run: Run) -> Cache:
 
 
 def compactor(project: Project, thread: HeldThread, events: Sequence[Event], *, is_mid_turn: bool) -> "Compactor":
-    from pal.context.compaction import Compactor  # A first request has no use for it.
+    from pal.context.compaction import Compactor  # A first request has no use for these.
+    from pal.context.folding import Pinned
 
     steps = [f"{step.number}: {shorten(step.text, 160)}" for step in steps_of(thread.events) if not step.built]
     items, window = list(loaded_items(thread.events).values()), Window.of(events, project.settings.models)
     rule_book = RuleBook.within(window.tokens, project.folder, thread.tell_once)
-    settings = project.settings.context
-    return Compactor(events, settings, window.limit, is_mid_turn, thread.blobs, project.mask, rule_book, items, steps)
+    pinned = Pinned(thread.blobs, project.mask, rule_book, items, steps)
+    return Compactor(events, project.settings.context, window.limit, is_mid_turn, pinned)
 
 
 def paying_compaction(run: Run, events: Sequence[Event], *, is_mid_turn: bool) -> Compacted | None:

@@ -12,9 +12,11 @@ from pal.context.loaded import loaded_items
 from pal.context.request import build_request
 from pal.context.savings import Comparison
 from pal.engine import fitting, views
+from pal.engine.project import Project
 from pal.engine.run import Run
+from pal.engine.thread import HeldThread
 from pal.models.size import request_size
-from pal.store.events import Event, Saving, UserMessage, latest
+from pal.store.events import Event, RunStarted, Saving, UserMessage, after_latest, latest
 from pal.store.inbox import Say
 
 _MESSAGE_SHARE = 0.8  # Of the room after the prefix, where there are earlier turns to speak of.
@@ -33,9 +35,15 @@ async def take_message(run: Run, item_id: str, say: Say) -> None:
     if latest(thread.conversation, UserMessage) is None:
         project.emit(project.overview(run.model.name))
     thread.record(*before, replace(draft.message, savings=await measured(run, draft.comparisons)), taking=[item_id])
-    if project.notebook:
-        project.store.notes.mark_used([note.id for note in draft.message.notes])
-        for note in project.notebook.take_from(say.text, thread.id) if not (say.was_piped or say.errand) else ():
+
+
+def keep_notes(project: Project, thread: HeldThread) -> None:
+    """Of the messages of the run that is ending. It waits until then so that no request waits for it."""
+    if (notebook := project.notebook) is None:
+        return
+    for message in (each for each in after_latest(thread.recorded, RunStarted) if isinstance(each, UserMessage)):
+        project.store.notes.mark_used([note.id for note in message.notes])
+        for note in notebook.take_from(message.text, thread.id) if not (message.was_piped or message.errand) else ():
             project.emit(Noted(note.id, note.text))
 
 

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from pal.context.finding import found_for
 from pal.engine import views
 from pal.engine.current import staged_workspace
 from pal.engine.project import Project
@@ -18,7 +19,7 @@ def context(project: Project, text: str, budget: int | None = None, *, follow_up
     events = views.conversation(threads.history(recent[0])) if recent else []
     earlier = [event.text for event in events if isinstance(event, UserMessage)]
     query = Query(text, settings.budget if budget is None else budget, settings.map_tokens, earlier)
-    found = project.index.search(query, staged_workspace(project).staged_texts())
+    found = found_for(query, project.index, staged_workspace(project).staged_texts())
     return replace(found, excerpts=[replace(each, text=project.mask.hide(each.text)) for each in found.excerpts])
 
 

@@ -12,7 +12,7 @@ from pal.context.request import rules_given
 from pal.engine import fitting, views
 from pal.engine.calling import call
 from pal.engine.calls import settle
-from pal.engine.intake import take_message
+from pal.engine.intake import keep_notes, take_message
 from pal.engine.reminders import about_the_answer, reminder
 from pal.engine.run import Run
 from pal.engine.wrap_up import products
@@ -39,6 +39,9 @@ async def drive(run: Run, say: Say | None) -> RunStatus:
         with contextlib.suppress(PalError):  # The store itself may be what failed.
             thread.record(RunEnded("failed", valid_unicode(explain(error))))
         raise
+    finally:
+        with contextlib.suppress(PalError):
+            keep_notes(run.project, thread)
     thread.record(*(products(run) if status == "done" else ()), RunEnded(status))
     return status
 
