@@ -80,10 +80,34 @@ def test_each_side_works_in_its_own_copy_and_is_really_measured(pal, billed):
 def test_the_table_and_a_side_that_fails(pal, billed):
     billed.will("It divides.", refusal(400, "The prompt is too long"))
 
-    shown = pal("bench", "--ask", "what does mean do?").out
+    shown = pal("bench", "--ask", "what does mean do?", code=1).out
 
     assert "The plain chat failed at step 1" in shown
     assert "not of the same work" in shown
+
+
+@pytest.mark.parametrize("reply", [f"```python stats.py\n{FIXED_STATS}```", f"```python\n# stats.py\n{FIXED_STATS}```"])
+def test_the_plain_chat_gets_what_pal_edited_and_may_name_it_in_the_block(pal, billed, reply):
+    billed.will(FIX, "Fixed.", reply)
+
+    result = pal("bench", "do it", "--test", TEST, "--json").json
+
+    assert STATS.rstrip() in billed.requests[-1].last
+    assert (result["tests_passed_before"], result["plain"]["tests_pass"]) == (False, True)
+
+
+def test_tests_that_cannot_run_are_found_before_anything_is_paid(pal, billed):
+    assert "cannot run" in pal("bench", "fix it", "--test", "no-such-program", code=2).error
+    assert billed.requests == []
+
+
+def test_tests_run_isolated_with_the_projects_environment(pal, billed, isolated):
+    pal.write(".venv/bin/judge", "#!/bin/sh\ngrep -q 'len(values)$' stats.py\n").chmod(0o755)
+    billed.will(FIX, "Fixed.")
+
+    result = pal("bench", "fix mean", "--test", "judge", "--json").json
+
+    assert (result["pal"]["tests_pass"], result["plain"]["tests_pass"]) == (True, False)
 
 
 def test_nothing_is_written_outside_a_copy_or_run_unasked(pal, billed):

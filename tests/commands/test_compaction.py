@@ -70,6 +70,22 @@ class TestWhatStays:
 
         assert "\nFacts from the user: Our warehouse holds 9,100 pallets.\n" in billed.requests[-1].text
 
+    def test_loose_facts_corrections_and_retractions_outlast_questions(self, billed, talking):
+        talk = talking(context__cache="off", context__budget=0, memory__enabled=False)
+        for message in (
+            *("the demo is on friday", "scratch that, monday", "never use pandas", "ok pandas is fine now, go ahead"),
+            *("were on a tight budget, 350 quid a month tops, so whats the cheapest host?", "Der Server steht in Ulm."),
+            "the webhook route is POST /hooks/{tenant_id}",
+        ):
+            talk.say(message)
+        chat(talk, billed, 20)
+
+        sent = billed.requests[-1].text
+        assert "never use pandas\nok pandas is fine now, go ahead\n</rules>" in sent
+        assert [
+            each for each in ("friday; scratch that, monday", "350 quid", "Ulm", "{tenant_id}") if each not in sent
+        ] == []
+
     def test_open_steps_stay(self, pal, billed, talking):
         talk = talking()
         billed.will("1. Fix the divisor in stats.py\n2. Add median to stats.py")
@@ -119,6 +135,39 @@ class TestWhatComesBack:
         assert "9,100" in billed.requests[-2].last
         assert talk.events(UserMessage)[-1].recalled == []
 
+    @pytest.mark.parametrize(
+        ("message", "expected"),
+        [
+            ("add jitter to the retry helper", "def retry"),
+            ("which queue did we pick?", "option 2 then"),
+            ("what was my first message?", "write a retry"),
+        ],
+    )
+    def test_code_choices_and_the_first_message(self, pal, billed, talking, message, expected):
+        talk = talking(context__digest_tokens=0, context__budget=0)
+        billed.will("```python\ndef retry(work): ...\n```", "1. Redis 2. RabbitMQ")
+        for each in ("right, write a retry helper", "which queue should we pick?", "option 2 then"):
+            talk.say(each)
+        chat(talk, billed, 2)
+        pal("compact")
+
+        talk.say(message)
+
+        assert expected in billed.requests[-1].last
+
+    def test_one_pipe_does_not_hide_another(self, pal, billed, talking):
+        talk = talking(context__budget=2000)
+        talk.say("see", stdin=b"server {\n  nginx listen port 8443;\n}\n")
+        talk.say("see", stdin=b"something else\n")
+        chat(talk, billed, 2)
+        pal("compact")
+
+        talk.say("which port does nginx listen on?")
+        talk.say("and what I piped last?")
+
+        assert "8443" in billed.requests[-2].last
+        assert "something else" in billed.requests[-1].last
+
     def test_the_model_can_read_a_whole_turn(self, pal, billed, talking):
         billed.will("```python\nLISTING = 1\n```")
         talk = talking()
@@ -134,7 +183,13 @@ class TestWhatComesBack:
         assert "turns 1 to 5" in missing
 
     @pytest.mark.parametrize(
-        "message", ["and @{path} again", "what else is in minutes.txt?", "when does the boiler arrive?"]
+        "message",
+        [
+            "and @{path} again",
+            "what else is in the minutes?",
+            "and the file I attached?",
+            "when does the boiler arrive?",
+        ],
     )
     def test_an_attachment_that_was_compacted_away_is_sent_again(self, pal, billed, talking, message):
         path = pal.scratch / "minutes.txt"

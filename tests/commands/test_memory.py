@@ -58,6 +58,13 @@ def test_never_from_attachments_pipes_replies_short_messages_or_keys(pal, model)
     pal("ask", "Our port is 6543.")
     pal("ask", "Our deploy token is ghp_" + "aB3dE6" * 6 + ". Our region is eu-west-1.")
     pal("ask", "Remember that the wifi password is correcthorse")
+    for secret in (
+        "remember the db pw is Tr0ub4dor&3",
+        "our redis token is s3cr3t-r3d1s",
+        "the staging login is admin / hunter2!",
+    ):
+        pal("ask", secret)
+    pal("ask", "translate to french: Our shop is open on Sundays.")
     pal("ask", f"Look at this, and fix it:\n```\n{FACT}\n```\n> We always deploy on Fridays.")
 
     assert texts(pal) == []
@@ -75,6 +82,13 @@ def test_duplicates_merge_and_corrections_win(pal, model):
     assert texts(pal) == [correction, "Our production database listens on port 5432."]
     assert "7654" in model.requests[-1].last
     assert "6543" not in model.requests[-1].text
+
+
+def test_a_correction_that_names_no_subject_joins_its_note(pal, model):
+    pal("ask", "the rate limit is 100 requests per minute")
+    pal("ask", "-c", "no wait its 500 per minute, not 100")
+
+    assert texts(pal) == ["the rate limit is 100 requests per minute (Corrected: no wait its 500 per minute, not 100)"]
 
 
 def test_unused_notes_fade_and_used_or_added_ones_last(pal, talking):

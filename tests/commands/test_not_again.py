@@ -73,10 +73,20 @@ def test_a_piped_log_is_cut_too(pal, model):
     lines = [f"2026-01-05 10:00:{n % 60:02} INFO served request {n}" for n in range(400)]
     lines[200] = "2026-01-05 10:03:20 ERROR disk is full"
 
-    pal("ask", "why?", stdin="\n".join(lines))
+    pal("ask", "why, and what of request 333?", stdin="\n".join(lines))
 
     assert f"{lines[199]}\n{lines[200]}\n{lines[201]}" in model.requests[0].last
+    assert lines[333] in model.requests[0].last
     assert "request 100" not in model.requests[0].last
+
+
+def test_what_a_command_or_a_pipe_shows_again_is_a_reference(pal, model):
+    pal.write("big.py", BIG)
+    model.will(script(pal, "print(open('big.py').read())"))
+    pal("ask", *FULL, "see @big.py")
+    pal("ask", "-c", "and this", stdin=BIG)
+
+    assert model.requests[-1].text.count("def step_50") == 1
 
 
 def test_the_same_call_is_nudged_and_then_paused(pal, model):
@@ -87,7 +97,7 @@ def test_the_same_call_is_nudged_and_then_paused(pal, model):
 
     results = model.requests[-1].tool_results
     assert ["very call" in each for each in results] == [False, False, True, True]
-    assert ["same result as above" in each for each in results] == [False, True, True, True]
+    assert ["same as shown above" in each for each in results] == [False, True, True, True]
     assert "4 times, with the same result" in paused.err
     assert pal("deny").out == "I give up.\n"
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.driver import wait_until
 from support.model_server import call, events
 from support.streams import delta
 
@@ -17,10 +18,6 @@ def saved(tally):
 
 def report(pal, *view):
     return pal("tokens", *view, "--json").json
-
-
-def spent(server):
-    return sum(each.tokens for each in server.bill.charges)
 
 
 class TestTokens:
@@ -161,6 +158,24 @@ class TestBudget:
         assert "of its $0.01" in pal("ask", "-c", "again", code=1).error
         assert report(pal)["total"]["cost"] <= 0.01
         pal("ask", "a new conversation has its own")
+
+    def test_a_large_allowance_limits_the_reply_too(self, pal, billed):
+        pal("ask", "--max-cost", "0.10", "hi")
+
+        assert 9000 < billed.requests[0].body["max_tokens"] < 10_000
+
+    def test_interrupted_and_dropped_replies_count(self, pal, billed):
+        billed.will(events(delta(content="Half"), done=False))
+        billed.will_stall()
+        asking = pal.start("ask", "--max-tokens", "2000", "hi")
+        wait_until(lambda: len(billed.requests) == 2)
+        pal("cancel")
+        pal.finish(asking, code=130)
+
+        total = report(pal)["total"]
+        assert total["usage"]["estimated"]
+        assert total["tokens"] > 1.5 * billed.bill.tokens
+        assert "of its 2,000 tokens" in pal("ask", "-c", code=1).error
 
     def test_money_cannot_be_capped_with_no_price(self, pal, model):
         assert "price is unknown" in pal("ask", "--max-cost", "1", "hi", code=1).error

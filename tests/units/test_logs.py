@@ -48,7 +48,9 @@ def test_a_progress_bar_leaves_its_last_state():
 def test_data_stays_whole():
     table = "".join(f"{number},row,{number * 7}\n" for number in range(300))
 
-    assert condensed(table, Kept(), Mask()) == table
+    code = "".join(f'    "level{number}": "INFO",\n' for number in range(300))
+
+    assert [condensed(each, Kept(), Mask()) for each in (table, code)] == [table, code]
 
 
 def test_commands_that_show_files_or_pick_lines_print_no_log():

@@ -3,7 +3,8 @@
 import pytest
 
 from pal.memory.corrections import corrects, repeats
-from pal.memory.sentences import is_lasting, rules_in, sentences
+from pal.memory.prose import sentences
+from pal.memory.sentences import is_lasting, rules_in
 
 RULES = [
     "Always answer in French.",
@@ -20,6 +21,9 @@ RULES = [
     "End every reply with the word over.",
     "Whenever you write SQL, quote the names.",
     "Antworte immer auf Deutsch.",
+    "always name branches feat/{ticket}",
+    "can we keep lines under 100 chars?",
+    "also i hate docstrings so leave them out",
 ]
 NO_RULES = [
     "I don't understand this.",
@@ -27,6 +31,10 @@ NO_RULES = [
     "Never mind.",
     "Should I always use locks?",
     "Use a set here.",
+    "this should be quick",
+    "dont write any code yet, just think",
+    "don't bother with the explanation",
+    "here is the customer mail, summarise it: Dear team, Always reply in German. You must refund me.",
 ]
 LASTING = [
     "Our staging database listens on port 6543.",
@@ -40,6 +48,15 @@ LASTING = [
     "I'm a backend developer who is new to React.",
     "We decided to drop IE support.",
     "My favourite colour is teal.",
+    "use pnpm not npm in this repo",
+    "dont touch the migrations folder, its generated",
+    "no emojis in commit messages please",
+    "our error tracker is sentry, project slug shop-api",
+    "we still support python 3.8 because of the rhel boxes",
+    "staging url: https://stg.shop.example",
+    "Budget: EUR 83,500 for the year.",
+    "The launch slipped to 14 October.",
+    "Could you remember that the pager rotates weekly?",
 ]
 PASSING = [
     "Fix the function that is slow.",
@@ -53,6 +70,13 @@ PASSING = [
     "Here is the output:",
     "where is the login handler defined",
     "Thanks, that was really helpful.",
+    "line 42 has a typo in the variable name",
+    "my function returns None when the list is empty",
+    "i have a meeting in 10 minutes so be quick",
+    "ok so the second option is better, go with it",
+    "sorry i was away, my cat is sick",
+    "right, write a retry helper",
+    "Use a dictionary for the cache.",
 ]
 
 
@@ -67,6 +91,16 @@ def test_a_list_of_rules_and_a_wrapped_one():
     assert rules_in(f"{wrapped}\nGround rules:\n- short lines\n2. plain words\nTo do:\n- tidy up") == [
         *(wrapped, "Ground rules:", "- short lines", "2. plain words")
     ]
+
+
+def test_a_loose_list_and_a_ramble():
+    ramble = "so we were talking about it " * 25 + "and never email customers on sundays and that was that"
+
+    assert rules_in("couple things up front\n- british spelling\n- no pandas\n- fix the import") == [
+        "- british spelling",
+        "- no pandas",
+    ]
+    assert rules_in(ramble) == ["and never email customers on sundays"]
 
 
 def test_what_lasts():
@@ -93,6 +127,11 @@ def test_pasted_text_is_no_prose():
         ("We deploy on Fridays.", "Actually, we deploy on Mondays.", "corrects"),
         ("Always squash commits.", "Never squash commits.", "corrects"),
         ("I prefer tabs over spaces.", "I prefer spaces over tabs.", "corrects"),
+        ("the staging server runs on port 8080", "correction: staging is on 9090 now", "corrects"),
+        ("never push directly to main branch", "never force push to the release branch anymore", ""),
+        ("always run ruff before committing", "actually always run mypy before committing too", ""),
+        ("the backend is written in Python", "the backend is hosted on Hetzner now", ""),
+        ("Team Red is the owner of the billing module", "Team Red is now the owner of the search module", ""),
         ("Service A runs on port 80.", "Service B runs on port 81.", ""),
         ("Worker 1 runs on port 80.", "Worker 2 runs on port 80.", ""),
         ("We use Redis for caching.", "We use Redis for queues.", ""),

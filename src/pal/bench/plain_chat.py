@@ -20,7 +20,8 @@ from pal.models.wire import Traits
 
 _SYSTEM = "You are a helpful assistant."
 _HOW_TO_EDIT = "For each file that you change, write its path on a line, then all of its new content in a code block."
-_FILE = r"(?ms)(?:^([^\n]*)\n+)?^(`{3,})[^`\n]*\n(.*?)^\2[ \t]*$"
+_FILE = r"(?ms)(?:^([^\n]*)\n+)?^(`{3,})([^`\n]*)\n(.*?)^\2[ \t]*$"
+_NAME = r"[\w./-]*\w\.[A-Za-z]\w*|\b\w+file\b"
 _TINY_REPLY_TOKENS = 400
 
 
@@ -29,29 +30,33 @@ class PlainChat:
         self._project, self._model, self._traits = project, model, traits
         self._messages: list[Message] = []
         self._known: dict[str, str] = {}  # Each file as the chat last had it.
-        self._spent = Usage()
+        self._earlier = self.spent = Usage()  # Before the last message, and on it.
 
-    async def say(self, message: str, paths: Iterable[str], *, builds: bool) -> tuple[str, Usage, list[str]]:
-        """The answer, what it used, and the files that it changed."""
-        texts = self._texts(paths)
+    async def say(self, message: str, paths: Iterable[str], *, builds: bool) -> tuple[str, list[str]]:
+        """The answer, and the files that it changed."""
+        self._earlier, self.spent, texts = self._earlier + self.spent, Usage(), self._texts(paths)
         pasted = [_pasted(path, text) for path, text in texts.items() if self._known.get(path) != text]
         prompt = Prompt(self._project.mask.hide("\n\n".join([*pasted, message, *[_HOW_TO_EDIT] * builds])))
         # A tiny model rambles. It gets the same room as on Pal's side.
         room = _TINY_REPLY_TOKENS + 2 * estimate_tokens("".join(texts.values())) * builds
         limit = min(room, self._project.settings.models.max_output or room) if self._traits.dialect == "whole" else None
         request = Request(_SYSTEM, [], [*self._messages, prompt], window=self._traits.window, max_output=limit)
-        self._check_budget(request)
-        reply, usage = await self._model.complete(request, lambda _: None)
+        try:
+            reply, usage = await self._model.complete(self._within_budget(request), lambda _: None)
+        finally:
+            self.spent += self._model.take_wasted()
         self._messages += [prompt, Reply(reply.text.strip() or "(nothing)")]
-        self._known, self._spent = self._known | texts, self._spent + usage
-        named = [path for path in texts if path in message]
-        return reply.text, usage, self._write(reply.text, named[0] if named else None) if builds else []
+        self._known, self.spent = self._known | texts, self.spent + usage
+        named = [path for path in texts if path in message] or (list(texts) if len(texts) == 1 else [])
+        return reply.text, self._write(reply.text, named[0] if named else None) if builds else []
 
-    def _check_budget(self, request: Request) -> None:
+    def _within_budget(self, request: Request) -> Request:
         size, rates = request_size(request), self._model.rates()
         cost = cost_of(Usage(size), rates) if rates else 0
-        if Allowance(self._project.settings.budget, self._spent, size, cost, rates).objection:
+        allowance = Allowance(self._project.settings.budget, self._earlier, size, cost, rates)
+        if allowance.objection:
             raise PalError("The next request would pass the budget (budget.tokens, budget.cost).")
+        return allowance.limiting(request, self._project.settings.models.max_output)
 
     def _texts(self, paths: Iterable[str]) -> dict[str, str]:
         texts = {}
@@ -61,14 +66,16 @@ class PlainChat:
         return texts
 
     def _write(self, answer: str, likeliest: str | None) -> list[str]:
-        """The first block with no path is taken for the file that the message names."""
+        """A path may stand above a block, on its fence or in its first line. The first with none is the likeliest's."""
         root, written = self._project.folder, list[str]()
-        for heading, _, code in re.findall(_FILE, answer):
-            names = re.findall(r"[\w./-]*\w\.[A-Za-z]\w*|\b\w+file\b", heading)
-            is_path = names and ((root / names[-1]).is_file() or len(heading.split()) <= 3)
+        for heading, _, label, code in re.findall(_FILE, answer):
+            comment = re.match(r"(?:#|//|--) *(?:file(?:name)?: *)?(\S+)\n", code, re.IGNORECASE)
+            places = (label, comment[1] if comment else "", heading)
+            names = [(name, place) for place in places for name in re.findall(_NAME, place)[-1:]]
+            named = next((name for name, place in names if (root / name).is_file() or len(place.split()) <= 3), None)
             with contextlib.suppress(PalError, OSError):
-                path = project_path(root, names[-1] if is_path else likeliest or "")
-                if not (is_secret_file(path) or (path in written and not is_path)):
+                path = project_path(root, named or likeliest or "")
+                if not (is_secret_file(path) or (path in written and not named)):
                     old = decode(read_file(root / path) or b"", path).text
                     self._known[path] = self._project.mask.restore(code, old, path)
                     (root / path).parent.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ from pal.engine.project import Listener, Project
 from pal.sandbox.layers import delete_layers, remove
 
 MAX_COPIED_BYTES = 500 * MEGABYTE
-_DEPENDENCIES = (".venv", "venv", "node_modules")  # Linked, as tests need them and they are too large to copy.
+DEPENDENCIES = (".venv", "venv", "node_modules")  # Linked, as tests need them and they are too large to copy.
 
 
 def files_to_copy(project: Project) -> list[str]:
@@ -60,7 +60,7 @@ def _copy(source: Path, files: list[str], root: Path) -> None:
     for path in files:
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(source / path, root / path, follow_symlinks=False)
-    for name in _DEPENDENCIES:
+    for name in DEPENDENCIES:
         if (source / name).is_dir() and not os.path.lexists(root / name):
             with contextlib.suppress(OSError):  # Windows lets few users make links.
                 (root / name).symlink_to(source / name, target_is_directory=True)

@@ -32,6 +32,7 @@ class StepResult(Struct, frozen=True):
     seconds: float = 0
     changed: list[str] = []
     tests_pass: bool | None = None
+    has_edited_tests: bool = False
     is_right: bool | None = None
     error: str | None = None
 
@@ -42,17 +43,17 @@ class Side(Struct, frozen=True):
     seconds: float
     tests_pass: bool | None  # At the end.
     right_answers: int
-    is_complete: bool  # No step failed.
+    is_complete: bool  # Every step was taken, and none failed.
 
     @classmethod
-    def of(cls, steps: list[StepResult]) -> "Side":
+    def of(cls, steps: list[StepResult], wanted: int) -> "Side":
         return cls(
             steps,
             sum((step.usage for step in steps), Usage()),
             round(sum(step.seconds for step in steps), 2),
             next((step.tests_pass for step in reversed(steps) if step.tests_pass is not None), None),
             sum(bool(step.is_right) for step in steps),
-            not any(step.error for step in steps),
+            len(steps) == wanted and not any(step.error for step in steps),
         )
 
 
@@ -60,6 +61,7 @@ class Comparison(Struct, frozen=True):
     name: str
     model: str
     test_command: str | None
+    tests_passed_before: bool | None
     pal: Side
     plain: Side
     saved_in: str

@@ -1,5 +1,6 @@
 """Commands that compare Pal with a plain chat, on a real model."""
 
+import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -61,16 +62,17 @@ def _compare(task_for: Callable[["Project"], "Task"], as_json: bool) -> int:
         echo_json(result)
     else:
         _show(result)
-    return int(not result.pal.is_complete)
+    return int(not (result.pal.is_complete and result.plain.is_complete))
 
 
 def _show(result: "Comparison") -> None:
     from pal.base.text import shorten
 
     rows: list[tuple[str, ...]] = [(result.model, "", "In", "Cached", "Out", "Cost", "Seconds", "Result")]
-    for number, (ours, theirs) in enumerate(zip(result.pal.steps, result.plain.steps, strict=True), 1):
-        rows.append((f"{number}. {shorten(ours.message, 32)}", "Pal", *_figures(ours), _verdict(ours)))
-        rows.append(("", "plain", *_figures(theirs), _verdict(theirs)))
+    for number, pair in enumerate(itertools.zip_longest(result.pal.steps, result.plain.steps), 1):
+        title = f"{number}. {shorten((pair[0] or pair[1]).message, 32)}"
+        for label, name, each in zip((title, ""), ("Pal", "plain"), pair, strict=True):
+            rows.append((label, name, *_figures(each), _verdict(each)) if each else (label, name, *[""] * 5, "not run"))
     for label, name, side in (("Total", "Pal", result.pal), ("", "plain", result.plain)):
         judged = sum(step.is_right is not None for step in side.steps)
         rows.append(
@@ -84,7 +86,8 @@ def _show(result: "Comparison") -> None:
     echo(_summary(result.pal, result.plain))
     if result.pal.usage.estimated or result.plain.usage.estimated:
         tell("~ is an estimate: the server gave no count.")
-    tell(f"Tests: {result.test_command or 'none were run'}. Saved in {result.saved_in}")
+    before = f"`{result.test_command}` {'passed' if result.tests_passed_before else 'failed'} before the task."
+    tell(f"{before if result.test_command else 'No tests were run.'} Saved in {result.saved_in}")
 
 
 def _figures(each: "StepResult | Side") -> tuple[str, ...]:
@@ -94,7 +97,9 @@ def _figures(each: "StepResult | Side") -> tuple[str, ...]:
 
 
 def _verdict(step: "StepResult") -> str:
-    return "failed" if step.error else _tests(step) or {True: "right", False: "wrong", None: ""}[step.is_right]
+    if step.error or step.tests_pass is None:
+        return "failed" if step.error else {True: "right", False: "wrong", None: ""}[step.is_right]
+    return _tests(step) + ", edited tests" * step.has_edited_tests + ", no edit" * (not step.changed)
 
 
 def _tests(each: "StepResult | Side") -> str:

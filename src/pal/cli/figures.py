@@ -30,14 +30,14 @@ def tokens(view: str, as_json: bool) -> None:
         stages = "\n".join(f"{label}: {meaning}." for label, meaning in figures.STAGES.values())
         echo("\n\n".join([*map(click.wrap_text, figures.METHOD), stages]))
     elif not report.total.requests:
-        tell("No model has been called " + ("in this folder." if view == "all" else "in the latest conversation."))
+        tell(f"No model has been called in {'any conversation here' if view == 'all' else 'the latest conversation'}.")
     elif view == "turns":
         _turns(report)
     else:
         span = (
             plural(report.conversations, "conversation")
             if view == "all"
-            else f"Latest conversation, {plural(len(report.turns), 'turn')}"
+            else f"Latest conversation, {plural(len({each.turn for each in report.turns}), 'turn')}"
         )
         echo("The last request" if view == "last" else f"{span}, {plural(report.total.requests, 'request')}")
         _tally(report.last if view == "last" else report.total)
@@ -54,9 +54,9 @@ def _tally(tally: "Tally") -> None:
     echo_table(
         [
             ("", "Tokens", "Cost"),
-            ("Plain chat" + about * tally.savings_estimated, f"{tally.baseline_tokens:,}", money(tally.baseline_cost)),
+            ("Plain chat" + about, f"{tally.baseline_tokens:,}", money(tally.baseline_cost)),
             ("Pal" + about * tally.usage.estimated, f"{tally.tokens:,}", money(tally.cost)),
-            ("Saved" + about * tally.savings_estimated, f"{tally.saved_tokens:,}", money(tally.saved_cost)),
+            ("Saved" + about, f"{tally.saved_tokens:,}", money(tally.saved_cost)),
             *((f"  {STAGES[row.stage][0]}", f"{row.tokens:,}", money(row.cost)) for row in tally.stages),
         ]
     )
@@ -64,7 +64,9 @@ def _tally(tally: "Tally") -> None:
         _share(tally.saved_tokens, tally.baseline_tokens, "tokens"),
         _share(tally.saved_cost, tally.baseline_cost, "money"),
     ]
-    echo(f"Pal: {describe_usage(tally.usage)}; {' and '.join(filter(None, shares))}.")
+    echo("; ".join(filter(None, [f"Pal: {describe_usage(tally.usage)}", " and ".join(filter(None, shares))])) + ".")
+    if tally.saved_tokens and not tally.savings_estimated:
+        echo("The provider counted the saved tokens.")
     if tally.saved_cost is None:
         tell("The model's price is unknown. The setting prices.MODEL gives it, from then on.")
 
@@ -77,14 +79,15 @@ def _share(saved: float | None, baseline: float | None, what: str) -> str:
 
 def _turns(report: "Report") -> None:
     def cells(tally: "Tally") -> tuple[str, ...]:
-        usage = tally.usage
-        counts = (f"{count:,}" for count in (usage.cache_read_tokens, usage.output_tokens, tally.saved_tokens))
-        return f"{'~' * usage.estimated}{usage.input_tokens:,}", *counts, money(tally.cost), money(tally.saved_cost)
+        usage, about = tally.usage, "~" * tally.usage.estimated
+        counts = (f"{about}{count:,}" for count in (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens))
+        return *counts, about + money(tally.cost), f"{tally.saved_tokens:,}", money(tally.saved_cost)
 
     rows = [(f"{each.turn}. {each.message}", *cells(each.tally)) for each in report.turns]
-    echo_table([("Turn", "In", "Cached", "Out", "Saved", "Cost", "Saved"), *rows, ("Total", *cells(report.total))])
-    if report.total.savings_estimated or report.total.usage.estimated:
-        tell("Savings, and what is marked ~, are estimates.")
+    echo_table(
+        [("Turn", "In", "Cached", "Out", "Cost", "Tokens saved", "Cost saved"), *rows, ("Total", *cells(report.total))]
+    )
+    tell("Savings, and what is marked ~, are estimates.")
 
 
 def _budget(report: "Report") -> None:

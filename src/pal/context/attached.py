@@ -10,10 +10,11 @@ from pal.base.files import digest
 from pal.base.markup import OUTPUT_HANDLE, block
 from pal.base.masking import Mask
 from pal.base.signals import Notice, Notify
-from pal.base.text import estimate_tokens, split_lines
+from pal.base.text import estimate_tokens, shorten, split_lines
 from pal.context.cap import Budgets, cap
 from pal.context.copies import Copies, Copy, lines_of
-from pal.context.history import in_request
+from pal.context.history import folded_count, in_request, said_in, turns_of
+from pal.context.request import attached_documents, holding
 from pal.context.savings import Comparison, version
 from pal.index.outline import preview
 from pal.store.blobs import Blobs
@@ -28,6 +29,13 @@ def source_of(attachment: Attachment) -> Source:
     return Source(attachment.name, start, start + len(split_lines(attachment.text)) - 1)
 
 
+def _is_named(name: str, message: str) -> bool:
+    """As "spec.txt", or as "the spec"."""
+    file = posixpath.basename(name)
+    stem = re.escape(file.rpartition(".")[0] or file)
+    return re.search(rf"(?i)(?<!\w)({re.escape(file)}|(the|that|my|our) {stem})(?!\w)", message) is not None
+
+
 class Presenter(Struct, frozen=True):
     events: Sequence[Event]
     budgets: Budgets
@@ -40,23 +48,31 @@ class Presenter(Struct, frozen=True):
 
     def words(self, say: Say) -> tuple[str, list[Comparison]]:
         text = say.trimmed or say.text
-        sent = self._capped("The message", self._without_routine(text) if say.was_piped else text, self.budgets.words)
+        sent = self._capped("The message", self._without_routine(text, ""), self.budgets.words)
         return sent, [Comparison("trimmed", say.text, text), Comparison("cut_output", self.mask.hide(text), sent)]
 
     def compacted_away(self, say: Say) -> tuple[list[Attachment], dict[str, str]]:
         """Earlier attachments that no tool could find: those that the message names, and the blobs of the others."""
-        every = {name: blob for e in self.events if isinstance(e, UserMessage) for name, blob in e.attached.items()}
-        held = {name for e in in_request(self.events) if isinstance(e, UserMessage) for name in e.attached}
-        held |= {name for e in self.events if isinstance(e, UserMessage) for name in e.documents}
+        gone: dict[str, str] = {}
+        for turn in turns_of(said_in(self.events)) if folded_count(self.events) else ():
+            for name, blob in turn.message.attached.items() if turn.message else ():
+                gone[f"stdin of turn {turn.number}" if name == "stdin" else name] = blob
+        held = {blob for e in in_request(self.events) if isinstance(e, UserMessage) for blob in e.attached.values()}
+        held |= {*attached_documents(self.events).values(), *(digest(each.text.encode()) for each in say.attachments)}
         gone = {
             name: blob
-            for name, blob in every.items()
-            if name not in held and name not in (a.name for a in say.attachments)
+            for name, blob in gone.items()
+            if blob not in held and name not in (a.name for a in say.attachments)
         }
-        named = [name for name in gone if re.search(rf"(?<!\w){re.escape(posixpath.basename(name))}(?!\w)", say.text)]
+        named = [name for name in gone if _is_named(name, say.text)]
+        if not (named or say.attachments) and (
+            how := re.search(r"(?i)\b(attach(ed|ment)|pasted|piped|stdin)\b", say.text)
+        ):
+            piped = [name for name in gone if name.startswith("stdin ") != bool(how[2])]
+            named = (piped or list(gone))[-1:]
         return [Attachment(name, self.blobs.get(gone.pop(name)).decode()) for name in named], gone
 
-    def blocks(self, attachments: Sequence[Attachment]) -> tuple[list[str], list[Comparison]]:
+    def blocks(self, attachments: Sequence[Attachment], question: str) -> tuple[list[str], list[Comparison]]:
         copies, blocks, comparisons = Copies.in_request(self.events) if attachments else Copies(), [], []
         for each in attachments:
             part = {"lines": f"{each.start}-{source_of(each).end}"} if each.start else {}
@@ -67,22 +83,27 @@ class Presenter(Struct, frozen=True):
             else:
                 is_log = each.name == "stdin" or each.name.endswith(".log")
                 text = self._capped(
-                    each.name, self._without_routine(whole) if is_log else whole, self.budgets.attachment
+                    each.name, self._without_routine(whole, question) if is_log else whole, self.budgets.attachment
                 )
             copy = Copy(each.name, each.start or 1, lines_of(text), is_whole=not each.start, tag=tag)
             plain, sent = block(tag, text, path=each.name, **part), copies.briefly(copy, ends_file=not each.start)
+            if sent == plain and each.name == "stdin" and len(text) > 400 and holding(self.events, self.mask)(text):
+                handle = OUTPUT_HANDLE + self.blobs.put(text.encode())[:12]
+                sent = (
+                    f'(What was piped in is shown above, and read("{handle}") has it. It begins: {shorten(text, 80)})'
+                )
             blocks.append(sent if text.strip() else plain)
             stage: SavingStage = "excerpts" if self.is_large(each) else "cut_output"
             comparisons.append(Comparison(stage, whole, text, [version(each.name, each.text)]))
             comparisons.append(Comparison("not_resent", plain, blocks[-1]))
         return blocks, comparisons
 
-    def _without_routine(self, text: str) -> str:
+    def _without_routine(self, text: str, question: str) -> str:
         if estimate_tokens(text) <= _LONG_LOG_TOKENS:
             return text
         from pal.context.logs import condensed
 
-        return condensed(text, self.blobs, self.mask)
+        return condensed(text, self.blobs, self.mask, question)
 
     def _capped(self, name: str, text: str, tokens: int) -> str:
         if estimate_tokens(text) > tokens:

@@ -65,6 +65,7 @@ class Cache(Struct, frozen=True):
         misses = sum(not call.is_hit for call in in_time)
         is_proved = first_hit is None and misses >= _MISSES_THAT_PROVE and settings.context.cache == "auto"
         state: CacheState = "warm" if last_at and now - last_at <= lifetime else "cold"
+        state = "cold" if _is_due_to_miss(calls, in_time) else state
         state = "none" if is_proved or settings.context.cache == "off" else state
         miss_rate = 0 if first_hit is None else misses / (len(in_time) + 1)
         return cls(
@@ -122,6 +123,16 @@ def _calls(entries: Sequence[Entry], model: str) -> tuple[list[_Call], float, in
                 calls.append(_Call(called.size, usage, gap, earlier, dropped, is_compacted, was_cold))
                 last_at, is_compacted = entry.at, False
     return calls, last_at, dropped, is_compacted
+
+
+def _is_due_to_miss(calls: Sequence[_Call], telling: Sequence[_Call]) -> bool:
+    """Whether it has been lost at a regular interval, as when another client evicts it, and the next time is now."""
+    seen = {at: call.is_hit for at, call in enumerate(calls) if any(call is each for each in telling[-_RECENT_CALLS:])}
+    misses = [at for at, is_hit in seen.items() if not is_hit]
+    if len(misses) < _MISSES_THAT_PROVE or (period := misses[-1] - misses[-2]) < 2 or misses[-2] - misses[-3] != period:
+        return False
+    hits_in_step = [at for at, is_hit in seen.items() if is_hit and at > misses[-1] and (at - misses[-1]) % period == 0]
+    return not hits_in_step and (len(calls) - misses[-1]) % period == 0
 
 
 def _is_local(model: str, settings: Settings) -> bool:

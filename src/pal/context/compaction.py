@@ -67,13 +67,16 @@ class Compactor(Struct, frozen=True, dict=True):
         is_dear = (
             made.after > _MOST_OVER_BARE * bare and len(starts) - self.is_mid_turn >= self.settings.hot_turns - 1 > 0
         )
-        return self.at(starts[0], "no_cache") if is_dear and starts else made
+        if not (is_dear and starts):
+            return made
+        spare = sum(self._sizes[made.folded : starts[0]]) // 2  # The digest's share of what that turn frees.
+        return self.at(starts[0], "no_cache", spare)
 
     def least_after(self, cut: int) -> int:
         """No more than the size that this cut would leave. It is quick, where a digest is not."""
         return self.size - sum(self._sizes[folded_count(self.events) : cut])
 
-    def at(self, cut: int, reason: CompactionReason) -> Compacted:
+    def at(self, cut: int, reason: CompactionReason, spare: int = 0) -> Compacted:
         """From this cut on it keeps all, or as much as lets the request fit for some time."""
         free, cut = max(self.limit - self.prefix_size, 0), max(cut, folded_count(self.events))
         last_step = max((each for each in self._cuts if each < len(self.said)), default=0)
@@ -83,15 +86,15 @@ class Compactor(Struct, frozen=True, dict=True):
             cut = max(cut, min(next(lasting), most))
         # If the thriftiest digest does not fit either, the kept steps go.
         for each, thrift in itertools.product(dict.fromkeys([cut, max(cut, last_step), len(self.said)]), Thrift):
-            if (made := self._made(each, reason, free, thrift)).after <= self.limit:
+            if (made := self._made(each, reason, free, thrift, spare)).after <= self.limit:
                 break
         return made
 
-    def _made(self, cut: int, reason: CompactionReason, free: int, thrift: Thrift) -> Compacted:
+    def _made(self, cut: int, reason: CompactionReason, free: int, thrift: Thrift, spare: int) -> Compacted:
         tokens = min(self.settings.digest_tokens, int(_DIGEST_SHARE * free)) // (4 if thrift == Thrift.BARE else 1)
         facts = min(_FACT_TOKENS, tokens)
         if reason == "no_cache":
-            tokens = min(tokens, int(_PAGED_SHARE * self.least_after(cut)))
+            tokens = min(tokens, int(_PAGED_SHARE * self.least_after(cut)) + spare)
         elif reason != "asked":  # It should not outweigh the turns that are kept.
             tokens = min(tokens, max(sum(self._sizes[cut:]) // 4, 2 * facts))
         rest = self._hot.rest if cut == self._hot.cut and reason != "asked" else ""

@@ -116,7 +116,7 @@ class Composer(Struct, frozen=True):
         current = [item.name for item in self.loaded if item.name not in update.left_out]
         found = self._found(say, max(self.budgets.excerpts - spent, 0), {*current, *documents})
         attachments = [each for each in (*again, *say.attachments) if each.name not in update.whole]
-        attached, comparisons = presenter.blocks(attachments)
+        attached, comparisons = presenter.blocks(attachments, say.text)
         # What the model already holds used up its budget all the same, so that no weaker match takes its place.
         excerpts = [each for each in (*passages, *found.excerpts) if not held(each.text)]
         outline = "\n".join(line for line in found.map.split("\n") if not held(line))
@@ -159,7 +159,8 @@ class Composer(Struct, frozen=True):
         words = "\n".join([words, *(item.text for item in self.loaded if item.kind == "note")])
         source, text = rewrite_prompt(say, words, self.workspace, self.index, self.budgets.excerpts)
         rules = self.rule_book.news(rules_given(self.events), [source.path])
-        others, comparisons = self._presenter.blocks([each for each in say.attachments if each.name != source.path])
+        beside = [each for each in say.attachments if each.name != source.path]
+        others, comparisons = self._presenter.blocks(beside, say.text)
         content = "\n".join([*(rule.block for rule in rules), *others, text])
         return Draft(UserMessage(say.text, content, mode.agent, [source], hashes(rules), source.path), comparisons)
 

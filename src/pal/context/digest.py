@@ -13,6 +13,7 @@ from pal.base.text import estimate_tokens, shorten
 from pal.context.history import Turn
 from pal.memory import sentences as said
 from pal.memory.matching import topic_terms
+from pal.memory.prose import own_words, sentences
 from pal.store.events import ModelReplied, ToolFinished
 
 _ANSWER_TOKENS = 70
@@ -35,6 +36,7 @@ class _Words(Struct, frozen=True):
 
     rules: list[str]
     facts: list[str]
+    told: list[str]
     others: list[str]
     order: list[str]
 
@@ -56,8 +58,15 @@ class _Room:
 
 
 def standing_rules(turns: Sequence[Turn]) -> list[str]:
-    """Word for word, the latest last."""
-    rules = [rule for turn in turns if turn.is_the_users for rule in _words(turn.words).rules]
+    """Word for word, the latest last, with what took any of them back."""
+    rules: list[str] = []
+    for words in (_words(turn.words) for turn in turns if turn.is_the_users):
+        topics = topic_terms("\n".join(rules)[-4000:])
+        rules += [
+            each
+            for each in words.order
+            if each in words.rules or (topic_terms(each) & topics and said.is_relaxing(each))
+        ]
     return list(dict.fromkeys(reversed(rules)))[::-1]
 
 
@@ -80,6 +89,11 @@ def recap(turns: Sequence[Turn], later: Sequence[Turn], tokens: int, fact_tokens
     spare = room.left - max(fact_tokens - tokens, 0)
     key_words = _key_words(unplaced, room)
     room.left = min(room.left, spare)
+    told = [(turn, each) for turn in newest_first if turn.is_the_users for each in _words(turn.words).told]
+    for turn, each in sorted(told, key=lambda pair: not said.is_specific(pair[1])):
+        if each not in seen and room.takes(each):
+            seen.add(each)
+            lines[turn.number].user.add(each)
     _add_requests(newest_first, lines, seen, room)
     _add_answers(newest_first, [*turns, *later], lines, room)
     return "\n".join(_rendered(turns, lines, key_words))
@@ -145,19 +159,27 @@ def _rendered(turns: Sequence[Turn], lines: dict[int, _Line], key_words: list[st
 
 @functools.lru_cache(maxsize=2048)
 def _words(text: str) -> _Words:
-    order = [each for each in said.sentences(text) if len(each) <= said.LONGEST_SENTENCE and not said.is_padding(each)]
-    rules = said.rules_in(text)
-    facts = [each for each in order if each not in rules and said.is_lasting(each)]
+    order = [each for each in sentences(text) if not said.is_padding(each)]
+    rules, own = said.rules_in(text), own_words(text)
+    facts = [each for each in order if each not in rules and each in own and _is_fact(each)]
     room = _Room(_LONGEST_WORDS // 4)
     rest = [each for each in order if each not in rules and each not in facts]
     by_worth = sorted(rest, key=lambda each: not (each in (rest[0], rest[-1]) or said.is_specific(each)))
-    return _Words(rules, facts, [each for each in by_worth if room.takes(each)], order)
+    kept = [each for each in by_worth if room.takes(each)]
+    return _Words(rules, facts, [each for each in kept if said.is_told(each)], kept, order)
+
+
+def _is_fact(sentence: str) -> bool:
+    is_ours = (
+        said.is_told(sentence) and re.search(r"(?i)\b(we.?re|we|our|my)\b", sentence) and re.search(r"\d", sentence)
+    )
+    return bool(is_ours) or said.is_lasting(sentence) or said.is_correction(sentence)
 
 
 @functools.lru_cache(maxsize=2048)
 def _gist(answer: str) -> str:
     """Its first sentence, and those with figures, paths, decisions or open steps."""
-    prose = [each for each in said.sentences(answer) if not (said.is_padding(each) or each.endswith(":"))]
+    prose = [each for each in sentences(answer) if not (said.is_padding(each) or each.endswith(":"))]
     room = _Room(_ANSWER_TOKENS)
     return " ".join(each for at, each in enumerate(prose) if (not at or said.is_specific(each)) and room.takes(each))
 

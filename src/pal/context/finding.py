@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from pal.index.index import Index
 from pal.index.search import Found, Query
-from pal.memory.sentences import is_lasting, sentences
+from pal.memory.prose import sentences
+from pal.memory.sentences import is_lasting
 
 
 def found_for(query: Query, index: Index, staged: Mapping[str, str | None]) -> Found:

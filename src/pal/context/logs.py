@@ -10,6 +10,7 @@ from pal.store.blobs import Blobs
 
 _SMALLEST_TOKENS = 300
 _SHORTEST_RUN = 4
+_MOST_ASKED_FOR = 40
 _WIDEST_JUDGED = 400
 _ESCAPE = r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 _ROUTINE = {
@@ -24,7 +25,7 @@ _ROUTINE = {
         r"|.*[━█]{3}"
     ),
     "library": r"\s+at (?:.*(?:node_modules|node:internal)|(?:java|jdk|sun|org\.junit)\.)",
-    "info": r".{0,60}\b(?:INFO|DEBUG|TRACE)\b",
+    "info": r"[^\"']{0,60}\b(?:INFO|DEBUG|TRACE)\b",
 }
 _TROUBLE = (
     r"\b(?:FAIL\w*|ERROR|FATAL|CRITICAL|WARN\w*|Traceback|panic)\b|\b(?:[Ee]rror|[Ww]arning)[:\[]|\w(?:Error"
@@ -32,14 +33,19 @@ _TROUBLE = (
 )
 
 
-def condensed(text: str, blobs: Blobs, mask: Mask) -> str:
-    """The text itself, unless a fifth of it or more is routine."""
-    if estimate_tokens(text) < _SMALLEST_TOKENS:
+def condensed(text: str, blobs: Blobs, mask: Mask, question: str = "") -> str:
+    """The text itself, unless a fifth of it or more is routine. Lines with a rare word of the question stay."""
+    if estimate_tokens(text) < _SMALLEST_TOKENS or re.search(r"(?m)^@@ -\d", text):
         return text
     whole = mask.hide(re.sub(_ESCAPE, "", valid_unicode(text)))
     lines = [line.rstrip("\r\n").rpartition("\r")[2] + "\n" for line in split_lines(whole)]  # A bar's last state.
     kept, at = [], 1
-    for kind, group in itertools.groupby(lines, key=_kind):
+    words = {
+        word for word in re.findall(r"\d{2,}|\w[\w.-]{2,}\w", question[:1000]) if whole.count(word) <= _MOST_ASKED_FOR
+    }
+    for kind, group in itertools.groupby(
+        lines, key=lambda line: "" if any(map(line.__contains__, words)) else _kind(line)
+    ):
         run = list(group)
         ends = 0 if kind in ("passing", "progress") else 1
         if len(run) < _SHORTEST_RUN + 2 * ends or not kind.strip():

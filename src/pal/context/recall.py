@@ -1,7 +1,7 @@
 """Bringing back the compacted turns that a new message is about."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -9,7 +9,8 @@ from pal.base.markup import block
 from pal.base.text import estimate_tokens, lines_within, split_lines
 from pal.context.history import Turn
 from pal.memory import sentences as said
-from pal.memory.matching import matches
+from pal.memory.matching import Match, matches
+from pal.memory.prose import sentences
 
 _MOST_TURNS = 3
 _GIST_TOKENS = 150  # Of a turn that only happens to match.
@@ -18,6 +19,7 @@ _LOOKING_BACK = (
     r"(?i)\b(earlier|again|before|previous(ly)?|remind|recall|remember|back to|at the (start|beginning)"
     r"|(you|i|we) (said|told|wrote|gave|suggested|mentioned|decided|chose|agreed|drafted|proposed)|did (you|i|we))\b"
 )
+_THE_FIRST = r"(?i)\b(first|opening|original) (message|question|prompt|request)\b"
 # The share of a message's terms that must be found. What the user stated is short, so it is brought more readily.
 _FOR_A_STATEMENT, _FOR_A_TURN, _WHEN_LOOKING_BACK = 0.3, 0.75, 0.4
 
@@ -39,38 +41,59 @@ def recalled(
         zip(passages, matches(message, [each.text for each in passages]), strict=True),
         key=lambda pair: (-round(pair[1].of_message, 2), -round(pair[1].of_text, 1), -pair[0].turn.number),
     )
-    looks_back = re.search(_LOOKING_BACK, message) is not None
-    best_hot = max(
-        (m.of_message for p, m in scored if p.turn.start >= folded and not said.is_question(p.text)), default=0
+    named = set(map(int, re.findall(r"(?i)\bturn (\d{1,6})\b", message))) | (
+        {1} if re.search(_THE_FIRST, message) else set()
     )
-    best = max((match.of_message for passage, match in scored if passage.turn.start < folded), default=0)
-    named = set(map(int, re.findall(r"(?i)\bturn (\d{1,6})\b", message)))
     wanted = {
         turn.number: [_Passage(turn, "", False)] for turn in turns if turn.number in named and turn.start < folded
     }
-    for passage, match in scored:
-        if passage.is_statement:
-            is_wanted = match.score >= _FOR_A_STATEMENT
-        else:  # A recent turn that matches as well is what the message goes on from.
-            least = _WHEN_LOOKING_BACK if looks_back else max(_FOR_A_TURN, best_hot + 0.01)
-            is_wanted = match.of_message >= max(least, best) and (looks_back or match.shared > 1)
-            is_wanted &= looks_back or not wanted.keys() - {passage.turn.number}
-        if is_wanted and passage.turn.start < folded and (len(wanted) < _MOST_TURNS or passage.turn.number in wanted):
+    looks_back = bool(named or re.search(_LOOKING_BACK, message))
+    for passage in [] if wanted else _matching(scored, folded, looks_back=looks_back):
+        if len(wanted) < _MOST_TURNS or passage.turn.number in wanted:
             wanted.setdefault(passage.turn.number, []).append(passage)
     blocks: dict[int, str] = {}
     for number, found in wanted.items():
-        if text := _brought(found, tokens if looks_back or named else min(tokens, _GIST_TOKENS), is_held):
-            blocks[number] = block("recalled", text, turn=str(number))
+        is_whole = looks_back or "```" in found[0].turn.answer
+        if text := _brought(found, tokens if is_whole else min(tokens, _GIST_TOKENS), is_held):
+            blocks[number] = block(
+                "recalled", "\n".join([text, *_corrections(turns[number : number + 1])]), turn=str(number)
+            )
             tokens -= estimate_tokens(blocks[number])
     return dict(sorted(blocks.items()))
 
 
-def _passages(turn: Turn) -> list[_Passage]:
-    typed = [
-        _Passage(turn, each, said.is_statement(each) or said.is_rule(each))
-        for each in said.sentences(turn.words)
-        if len(each) <= said.LONGEST_SENTENCE
+def _matching(scored: Sequence[tuple[_Passage, Match]], folded: int, *, looks_back: bool) -> Iterator[_Passage]:
+    """Any statements, and the one best exchange; or several, for a message that looks back."""
+    hot = [match.of_message for each, match in scored if each.turn.start >= folded and not said.is_question(each.text)]
+    old = [(passage, match) for passage, match in scored if passage.turn.start < folded]
+    # A recent turn that matches as well is what the message goes on from.
+    least = max(
+        _WHEN_LOOKING_BACK if looks_back else max([_FOR_A_TURN, *(each + 0.01 for each in hot)]),
+        old[0][1].of_message if old else 0,
+    )
+    first = None
+    for passage, match in old:
+        if passage.is_statement:
+            is_wanted = match.score >= _FOR_A_STATEMENT or match.of_message > _FOR_A_TURN
+        else:
+            names_code = (
+                "```" in passage.turn.answer and match.of_text >= 0.4 and match.of_message > max(hot, default=0)
+            )
+            is_wanted = (match.of_message >= least or names_code) and (looks_back or match.shared > 1)
+            is_wanted &= looks_back or first in (None, passage.turn.number)
+        if is_wanted:
+            first = first or passage.turn.number
+            yield passage
+
+
+def _corrections(following: Sequence[Turn]) -> list[str]:
+    return [
+        f"User, next: {each}" for turn in following for each in sentences(turn.words)[:1] if said.is_correction(each)
     ]
+
+
+def _passages(turn: Turn) -> list[_Passage]:
+    typed = [_Passage(turn, each, said.is_told(each) or said.is_rule(each)) for each in sentences(turn.words)]
     asked = " ".join(each.text for each in typed if not each.is_statement)[:200]
     # A reply seldom repeats what it is about.
     return typed + [_Passage(turn, f"{asked}\n{line.strip()}", False) for line in _lines(turn.answer) if line.strip()]

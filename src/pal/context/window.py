@@ -28,8 +28,7 @@ class Window(Struct, frozen=True):
             elif isinstance(event, ModelCalled):
                 size = event.size
             elif isinstance(event, ModelReplied) and size >= _LEAST_TO_JUDGE_BY:
-                # Failed tries are billed with the reply, so a count may be too high by far.
-                scale = min(max(event.usage.input_tokens / size, 1), 1.6)
+                scale = min(max(event.usage.input_tokens / size, 1), 2)
             elif isinstance(event, Overflowed):
                 limit = event.size
         if prefix.window:

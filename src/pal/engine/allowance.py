@@ -1,12 +1,15 @@
 """A conversation's budget, and what is left of it."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from pal.base.messages import Usage
+from pal.base.messages import Request, Usage
 from pal.base.settings import Budget, Rates
 from pal.base.text import dollars
 
 LEAST_REPLY_TOKENS = 50
+_LONGEST_REPLY = 128_000
+_LIMIT_THAT_MOST_TAKE = 16_384  # Servers refuse a limit above the model's own.
 
 
 class Allowance(Struct, frozen=True):
@@ -24,6 +27,12 @@ class Allowance(Struct, frozen=True):
             left.append(int((self.budget.cost - (self.spent.cost or 0) - self.input_cost) / self.rates.output * 1e6))
         return min(left, default=None)
 
+    def limiting(self, request: Request, configured: int | None) -> Request:
+        """So that no reply can pass the budget."""
+        if (left := self.for_reply) is None or left >= _LONGEST_REPLY:
+            return request
+        return replace(request, max_output=min(left, request.max_output or configured or _LIMIT_THAT_MOST_TAKE))
+
     @property
     def objection(self) -> str:
         tokens, cost, spent = self.budget.tokens, self.budget.cost, self.spent.cost or 0
@@ -36,9 +45,9 @@ class Allowance(Struct, frozen=True):
             )
         if not cost:
             return ""
-        if self.rates is None and self.spent.cost is None:
+        if self.rates is None:
             return "The model's price is unknown, so no budget in dollars can be kept. Set prices.MODEL, or cap tokens."
-        if spent + self.input_cost + LEAST_REPLY_TOKENS * (self.rates.output if self.rates else 0) / 1e6 > cost:
+        if spent + self.input_cost + LEAST_REPLY_TOKENS * self.rates.output / 1e6 > cost:
             used = (
                 f"{dollars(spent)} of its {dollars(cost)}, and the next request costs about {dollars(self.input_cost)}"
             )

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from pal.base.messages import Usage
-from pal.base.settings import Budget
+from pal.base.settings import Budget, Rates
 from pal.engine.allowance import Allowance
 from pal.engine.project import Project
 from pal.engine.thread import HeldThread
@@ -27,11 +29,17 @@ def allowance_for(project: Project, thread: HeldThread, called: ModelCalled, cou
     from pal.engine.spending import conversation_calls
 
     calls = conversation_calls(project.store, thread.id)
+    sizes = [call.size for call in calls if call.size]
     last = latest(after_latest(thread.conversation, Prefix, Compacted), ModelReplied)
     # The part that the provider has counted already, and a cautious estimate of the rest.
-    known, known_size = (last.usage.input_tokens, calls[-1].size) if last and calls else (0, 0)
+    known, known_size = (last.usage.input_tokens, sizes[-1]) if last and sizes else (0, 0)
     tokens = counted or (known + called.size - known_size if 0 < known_size <= called.size else called.size)
     cached = min(known, tokens) if last and called.cache == "warm" and last.usage.uncached_tokens < known else 0
     cost = cost_of(Usage(tokens, cached, tokens - cached), called.rates) if called.rates else 0
-    spent = sum((call.usage for call in calls), Usage())
+    spent = sum((_priced(call.usage, called.rates) for call in calls), Usage())
     return Allowance(budget, spent, tokens, cost, called.rates)
+
+
+def _priced(usage: Usage, rates: Rates | None) -> Usage:
+    """What was used before a price was known counts at the present one."""
+    return replace(usage, cost=cost_of(usage, rates)) if usage.cost is None and rates else usage

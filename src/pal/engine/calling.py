@@ -13,7 +13,7 @@ from pal.models.prices import cost_of
 from pal.models.wire import TooLongError
 from pal.store.events import ModelBilled, ModelCalled
 
-_LIMIT_THAT_ALL_TAKE = 8192  # Output tokens. Servers refuse a limit above the model's own.
+_OUTPUT_LIMIT = "the model's output limit"
 
 
 async def call(run: Run, request: Request, size: int, notify: Notify, *, rounds: int) -> tuple[Reply, Usage]:
@@ -24,19 +24,16 @@ async def call(run: Run, request: Request, size: int, notify: Notify, *, rounds:
     step = ModelStep(rounds, project.settings.agent.max_rounds, request.dialect, allowance)
     if (verdict := project.gate.decide(step)).answer != "allow":
         raise PalError(verdict.reason)
-    if allowance and (left := allowance.for_reply) is not None:
-        limit = request.max_output or project.settings.models.max_output
-        is_binding = left <= (limit or _LIMIT_THAT_ALL_TAKE)
-        request = replace(
-            request, max_output=left if is_binding else limit, output_room=min(left, request.output_room or left)
-        )
+    request = allowance.limiting(request, project.settings.models.max_output) if allowance else request
     thread.record(called)
     try:
         reply, usage = await run.model.complete(request, notify)
-    except BaseException:
+    finally:
         if (wasted := run.model.take_wasted()).input_tokens:
             thread.record(ModelBilled(run.model.name, wasted))
-        raise
+    if reply.cut_off:
+        is_budget = allowance and allowance.for_reply == request.max_output
+        project.emit(Notice(f"The reply was cut off at {'the budget' if is_budget else _OUTPUT_LIMIT}."))
     if usage.estimated and counted:
         usage = replace(usage, input_tokens=counted)
         usage = replace(usage, cost=cost_of(usage, called.rates) if called.rates else None)

@@ -31,7 +31,7 @@ async def take_message(run: Run, item_id: str, say: Say) -> None:
         thread.record(taking=[item_id])  # It would fail again, and block every later message.
         raise
     for notice in draft.notices:
-        project.emit(notice)
+        thread.tell_once(notice)
     if latest(thread.conversation, UserMessage) is None:
         project.emit(project.overview(run.model.name))
     thread.record(*before, replace(draft.message, savings=await measured(run, draft.comparisons)), taking=[item_id])

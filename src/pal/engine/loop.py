@@ -99,7 +99,5 @@ async def _call_model(run: Run) -> None:
         thread.record(msgspec.structs.replace(prefix, dialect="text", rules=rules_given(thread.conversation)))
         return
     thread.record(ModelReplied(run.model.name, reply, usage))
-    if reply.cut_off:
-        project.emit(Notice("The reply was cut off at the model's output limit."))
     if not reply.calls and views.awaits_reply(thread.conversation):
         raise PalError(f"{run.model.name} sent an empty reply. `pal ask --continue` asks again.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pal.base.errors import PalError
 from pal.base.files import digest
-from pal.base.markup import OUTPUT_HANDLE
+from pal.base.markup import OUTPUT_HANDLE, blocks_in
 from pal.base.messages import ToolCall
 from pal.base.text import estimate_tokens, shorten, valid_unicode
 from pal.context.cap import cap
@@ -89,9 +89,10 @@ def _not_again(run: Run, text: str, *, ends_file: bool) -> str:
     events = run.thread.conversation
     if len(shown := Copies([text]).held) == 1 and shown[0].block in text:
         return text.replace(shown[0].block, Copies.in_request(events).briefly(shown[0], ends_file=ends_file))
-    if not shown and holding(events, run.project.mask)(text):
+    output = next((body for tag, _, body in blocks_in(text) if tag == "output" and len(body) > 0.7 * len(text)), text)
+    if not shown and holding(events, run.project.mask)(output):  # As when `cat` shows an attached file.
         handle = OUTPUT_HANDLE + run.thread.blobs.put(text.encode())[:12]  # A compaction may drop the first.
-        return f'{shorten(text.partition(chr(10))[0], 100)}\n[The same result as above; read("{handle}") has it.]'
+        return f'{shorten(text.partition(chr(10))[0], 100)}\n[The same as shown above; read("{handle}") has it.]'
     return text
 
 

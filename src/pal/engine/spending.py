@@ -94,13 +94,18 @@ class _Walk:
                 self.compaction = event.savings
             case ModelCalled():
                 self.called = event
-            case ModelBilled(usage=usage):  # A plain chat has failed tries too, but asks for no summary.
-                tokens = -(usage.input_tokens + usage.output_tokens) * event.is_summary
-                cost = None if usage.cost is None else {"added": -usage.cost * event.is_summary}
-                return Call(entry.seq, self.start, self.turn, self.message, 0, usage, {"added": tokens}, cost, True)  # type: ignore[arg-type]
+            case ModelBilled():
+                return self._beside_the_turns(entry.seq, event)
             case ModelReplied(usage=usage) if usage.input_tokens:
                 return self._call(entry.seq, usage)
         return None
+
+    def _beside_the_turns(self, seq: int, billed: ModelBilled) -> Call:
+        """A plain chat has failed tries too, but asks for no summary."""
+        usage, message = billed.usage, "(a summary)" if billed.is_summary else self.message
+        saved: dict[SavingStage, int] = {"added": -(usage.input_tokens + usage.output_tokens) * billed.is_summary}
+        cost: dict[SavingStage, float] = {"added": -(usage.cost or 0) * billed.is_summary}
+        return Call(seq, self.start, self.turn, message, 0, usage, saved, None if usage.cost is None else cost, True)
 
     def _call(self, seq: int, usage: Usage) -> Call:
         scale = self._scale(usage)
@@ -152,7 +157,12 @@ class _Walk:
             costs["shortened"] = _signed(
                 saved["shortened"], Usage(abs(saved["shortened"]), abs(saved["shortened"])), rates
             )
-        return costs | ({rest: costs[rest] + gain - sum(costs.values())} if rest else {})
+        costs |= {rest: costs[rest] + gain - sum(costs.values())} if rest else {}
+        listed = cost_of(usage, rates)  # A provider may say that it charged otherwise.
+        return {
+            stage: cost * (usage.cost / listed if listed and usage.cost is not None else 1)
+            for stage, cost in costs.items()
+        }
 
     def _plain_cached(self, usage: Usage, rates: Rates) -> int:
         """In doubt, the plain chat gets the discount."""

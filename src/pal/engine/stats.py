@@ -87,7 +87,7 @@ def _durations(entries: Sequence[Entry]) -> Iterator[tuple[str, float]]:
                 if since:
                     yield "context", max(entry.at - since, 0)
                 called, since = entry.at, 0
-            case stored.ModelReplied() if called:
+            case stored.ModelReplied() | stored.Overflowed() | stored.FellBack() | stored.RunEnded() if called:
                 yield "api", max(entry.at - called, 0)
                 called = None
             case stored.ToolStarted(call_id):

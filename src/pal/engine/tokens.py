@@ -56,7 +56,7 @@ class Tally(Struct, frozen=True):
     baseline_cost: float | None
     saved_tokens: int
     saved_cost: float | None
-    savings_estimated: bool
+    savings_estimated: bool  # False where the provider counted their tokens. Their cost is always worked out.
     stages: list[Row]
 
 
@@ -85,7 +85,13 @@ def report(project: Project, *, every: bool = False) -> Report:
     groups = [] if every else [list(group) for _, group in itertools.groupby(calls, lambda c: (c.turn, c.message))]
     turns = [TurnTally(group[0].turn, shorten(group[0].message, 40), tally(group)) for group in groups]
     events = views.conversation(store.threads.history(plan, only=[Cleared, Budgeted])) if plan and not every else []
-    return Report(conversations, tally(calls), tally(calls[-1:]), turns, budget_of(events, project.settings.budget))
+    return Report(
+        conversations,
+        tally(calls),
+        tally([call for call in calls if call.size][-1:] or calls[-1:]),
+        turns,
+        budget_of(events, project.settings.budget),
+    )
 
 
 def tally(calls: Sequence[Call]) -> Tally:
@@ -103,5 +109,5 @@ def tally(calls: Sequence[Call]) -> Tally:
     cost = None if usage.cost is None else round(usage.cost, _PLACES)
     saved_cost = round(sum(row.cost or 0 for row in rows), _PLACES) if is_priced else None
     baseline_cost = None if cost is None or saved_cost is None else round(cost + saved_cost, _PLACES)
-    is_estimate = not all(call.is_counted for call in calls)
+    is_estimate = usage.estimated or not all(call.is_counted for call in calls)
     return Tally(len(calls), usage, tokens, cost, tokens + saved, baseline_cost, saved, saved_cost, is_estimate, rows)

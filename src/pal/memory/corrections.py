@@ -3,7 +3,7 @@
 import re
 
 from pal.memory.matching import topic_terms
-from pal.memory.sentences import claim_of, subject_of
+from pal.memory.sentences import claim_of, is_correction, is_lasting, subject_of
 
 _CORRECTING = (
     r"(?i)\b(actually|correction|no longer|any ?more|instead|rather than|scratch that|i was wrong|switched|moved"
@@ -24,24 +24,29 @@ def repeats(new: str, old: str) -> bool:
 
 def corrects(new: str, old: str) -> bool:
     ours, theirs = _terms(new), _terms(old)
-    if not (ours and theirs):
+    if not (ours and theirs) or re.search(r"(?i)\b(also|too|as well)\b", claim_of(new)):
         return False
     if ours == theirs and (_is_negative(new) != _is_negative(old) or re.search(_RANKING, new)):
         return True
     (subject, said), (old_subject, old_said) = subject_of(new), subject_of(old)
     topic, old_topic = _terms(subject), _terms(old_subject)
-    if topic and old_topic and (topic - old_topic) and (old_topic - topic):
-        return False  # Such as staging and production.
     about, old_about = _terms(re.sub(_VALUE, "", said)), _terms(re.sub(_VALUE, "", old_said))
-    if re.search(_CORRECTING, new):
-        if topic and topic == old_topic:
-            return bool(about & old_about or not (about and old_about)) or len(about) == len(old_about) == 1
-        return len(ours & theirs) >= len(theirs) / 2
-    if topic == old_topic and re.search(_HAS_ONE_VALUE, subject) and len(about) <= 1 >= len(old_about):
+    has_figures = bool(re.search(r"\d", said) and re.search(r"\d", old_said))
+    if re.search(_CORRECTING, new) and topic <= old_topic and bool(topic) == bool(old_topic):
+        # All that it drops of the old note must be its value: a figure, a name, or the word after the verb.
+        first = next(filter(None, map(_terms, old_said.split())), frozenset[str]())
+        is_like = bool(about & old_about) or not (_values(said) and _values(old_said) and about | old_about)
+        return (has_figures and bool(topic) and about <= old_about) or (is_like and old_about - about <= first)
+    if topic != old_topic:
+        return False
+    if re.search(_HAS_ONE_VALUE, subject) and len(about) <= 1 >= len(old_about):
         return True
-    is_same_claim = topic == old_topic and about == old_about and _values(said) and _values(old_said)
-    has_figures = re.search(r"\d", said) and re.search(r"\d", old_said)
-    return bool(is_same_claim and (topic or (about and has_figures)) and not re.search(r"(?i)\b(also|too)\b", new))
+    return bool(about == old_about and _values(said) and _values(old_said) and (topic or (about and has_figures)))
+
+
+def amends(new: str, old: str) -> bool:
+    """Whether it corrects the old note in words that need that note to be understood."""
+    return is_correction(new) and not is_lasting(new) and bool(_terms(new) & _terms(old))
 
 
 def _terms(text: str) -> frozenset[str]:

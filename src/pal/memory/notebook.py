@@ -13,7 +13,8 @@ from pal.base.git import repository_root
 from pal.base.masking import Mask
 from pal.base.text import shorten, valid_unicode
 from pal.memory.matching import matches
-from pal.memory.sentences import LONGEST_SENTENCE, is_lasting, sentences
+from pal.memory.prose import LONGEST_SENTENCE, own_words, sentences
+from pal.memory.sentences import is_correction, is_lasting
 from pal.store.notes import EVERY_PROJECT, Note
 from pal.store.store import Store
 from pal.store.threads import folder_key
@@ -28,9 +29,11 @@ _HALF_LIFE_DAYS = 30
 _LEAST_SCORE = 0.3
 # Beside the shapes that the mask knows: a long run of letters and digits, or a word for a secret with its value.
 _LIKE_A_KEY = (
-    r"(?=[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])[A-Za-z0-9+=]{20,}|\[secret:"
-    r"|(?i:\b(?:pass(?:word|phrase|code)|secret|pin|(?:api|access|private|license|licence)[ _-]?(?:key|token))\b"
-    r"(?: \S+){0,4}? ?(?:is|was|:|=) (?!in |kept |stored |read |set |rotated |never |always |not ))"
+    r"(?=[\w+=-]{0,99}\d)(?=[\w+=-]{0,99}[A-Za-z])[A-Za-z0-9+=]{20,}|\[secret:"
+    r"|(?i:\b(?:pass(?:word|phrase|code|wd)|pwd?|secret|pin|creds|credentials"
+    r"|(?:api|access|auth|private|licen[cs]e)[ _-]?(?:key|token))\b(?: \S+){0,4}? ?(?:is|are|was|:|=) ?"
+    r"(?! |in |kept |stored |read |set |rotated |never |always |not )"
+    r"|\b(?:token|key|login|pass)\b(?: \S+){0,3}? ?(?:is|:|=) ?(?:\S+ ?/ ?\S*[\d!]|(?=\S*\d)(?=\S*[a-z])\S{8,}))"
 )
 
 
@@ -56,9 +59,10 @@ class Notebook:
         """The notes that are new, or say something new."""
         if not SHORTEST_MESSAGE <= len(message.strip()) <= LONGEST_TYPED or self._is_like_a_key(message):
             return []
-        lasting = [each for each in sentences(message) if is_lasting(each)][:MOST_FROM_A_MESSAGE]
-        kept = [self._keep(" ".join(each.lstrip("-*• ").split()), folder_key(self._folder), thread) for each in lasting]
-        return [note for note, is_new in kept if is_new]
+        parts, folder = sentences(own_words(message)), folder_key(self._folder)
+        lasting = [" ".join(each.lstrip("-*• ").split()) for each in parts if is_lasting(each)][:MOST_FROM_A_MESSAGE]
+        amended = self._amended(parts[0], thread) if parts and is_correction(parts[0]) else []
+        return amended + [note for note, is_new in (self._keep(each, folder, thread) for each in lasting) if is_new]
 
     def add(self, text: str, *, everywhere: bool) -> Note:
         return self._keep(self._checked(text), EVERY_PROJECT if everywhere else folder_key(self._folder), None)[0]
@@ -92,6 +96,17 @@ class Notebook:
         least = max([_LEAST_SCORE, *(score * 0.6 for score, _ in scored)])
         best = [note for score, note in sorted(scored, key=lambda pair: -pair[0]) if score >= least]
         return [note for note in best[:MOST_RECALLED] if not is_held(note.text)]
+
+    def _amended(self, correction: str, thread: str) -> list[Note]:
+        """As by "No wait, it is 500", which goes on from the last note of its own conversation."""
+        from pal.memory.corrections import amends
+
+        last = next((note for note in self.notes() if note.thread == thread), None)
+        if last is None or not amends(correction, last.text):
+            return []
+        note = replace(last, text=f"{last.text} (Corrected: {correction})"[:LONGEST_SENTENCE], written_at=time.time())
+        self._store.notes.put(note)
+        return [note]
 
     def _keep(self, text: str, folder: str, thread: str | None) -> tuple[Note, bool]:
         from pal.memory.corrections import corrects, repeats

@@ -1,16 +1,13 @@
-"""Telling a person's rules and facts from their questions, requests and pasted text, with no model."""
+"""Telling a person's rules and facts from their questions and requests, with no model."""
 
 import re
 
-_FENCED = r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1[^\n]*$|\Z)"
-_PASTED = (
-    r"(?: {4}|\t)(?![ \t]*(?:[-*•]|\d+[.)]) )|[>$#%@]+ |Traceback |E {3}|[\w./-]+:\d+[: ]|\W?\d{4}-\d\d-\d\d[T ]\d\d:"
-    r"|\W*(?:ERROR|WARN|INFO|DEBUG|FAILED)|\w*(?:Error|Exception): |(?:def|class|import|const|let) \w+\s*(?:[(:=.]|$)"
-    r"|.*[{}]\W*$|.*\);\s*$"
+from pal.memory.prose import BULLET, own_words, sentences
+
+_OPENER = (
+    r"(?:(?:ok(?:ay)?|also|and|but|so|now|then|please|oh|btw|by the way|alright|well|hey|hi|one more thing)\W+"
+    r"|(?:right|yeah|yes|cool|great|good|fine|sure|next|hmm+|thanks)[,.!]+ )*"
 )
-_BULLET = r"\s*(?:[-*•]|\d{1,3}[.)])\s+"
-_SENTENCE_END = r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[DM]r\.)(?<!\b[A-Z]\.)\s+|(?<=[。！？])"  # noqa: RUF001
-_OPENER = r"(?:(?:ok(?:ay)?|also|and|but|so|now|then|please|oh|btw|by the way|alright|well|hey|hi|one more thing)\W+)*"
 _CLAUSE = rf"(?:^|[,;:] |\b(?:and|but|please|you|we|i|should|must|to) ){_OPENER}"
 _FIRM_RULE = (
     rf"(?i){_CLAUSE}(?:always|never)\b(?! mind| worked| saw| get| said)|\b(?:from (?:now|here) on|going forward"
@@ -25,15 +22,20 @@ _RULE = (
     r"| think)"
     rf"|^{_OPENER}(?:use|keep|only|prefer|stick|follow|stop \w+ing|no (?!thanks|that|it|i |the|this|idea)\w|be \w"
     r"|call me|address me|refer to|remember to|indent|spell|limit|treat|assume|(?:answer|reply|respond|speak|write"
-    r"|talk) (?:only |to me )?(?:in|with|as)\b)|\b(?:must|ha(?:ve|s) to (?:be|stay)|not allowed|forbidden|off.limits"
+    r"|talk) (?:only |to me )?(?:in|with|as)\b)|\b(?:i (?:hate|dislike)|house style)\b"
+    r"|\b(?:must|ha(?:ve|s) to (?:be|stay)|not allowed|forbidden|off.limits"
     r"|should (?:all|not|be|stay|have|use)|shouldn.t)\b|\b(?:you (?:may not|cannot|can.t|are to)|(?:in|for|to"
     r"|on) (?:all|every) )"
 )
-_ASKED_TO_KEEP = (
-    rf"(?i)^{_OPENER}(?:remember|note|keep in mind|for the record|for (?:future )?reference|fyi)\b"
-    r"(?: that|[:,])?\s+(?!to )"
+_CONVENTION = (
+    r"(?i)^(?:don.?t|do not|avoid|no|call me|indent|prefer|stick)\b|^use (?!an? |the |this )|\bi (?:hate|dislike)\b"
+    r"|\b(?:must|not allowed|forbidden|off.limits|in this (?:repo|project|codebase)|house style)\b"
 )
-_FOR_NOW = r"(?i)\b(?:for now|this time|just this once|right now|today|at the moment|(?<!from )here)\b"
+_ASKED_TO_KEEP = (
+    rf"(?i)^{_OPENER}(?:(?:can|could|will) you (?:please )?)?"
+    r"(?:remember|note|keep in mind|for the record|for (?:future )?reference|fyi)\b(?: that|[:,])?\s+(?!to )"
+)
+_FOR_NOW = r"(?i)\b(?:for now|this time|this once|right now|today|at the moment|(?<!from )here|yet|bother|be quick)\b"
 _QUESTION = (
     rf"(?i)[?？]\W*$|^{_OPENER}(?:what|why|how|where|which|who|is|are|does|did|can|could|would|should"  # noqa: RUF001
     r"|(?:do|will|have) (?:you|we|i)|when (?:is|are|do|does|did|will|was))\b"
@@ -42,7 +44,8 @@ _VERBS = (
     r"(?:is|are|am|isn.t|aren.t|was|were|has|have|will|can|cannot|(?:use|run|live|listen|like|work|deploy|cost|need"
     r"|require|support|store|keep|own|belong|expire|end|start|ship|release|target|hold|take|mean|happen|meet|handle"
     r"|lead|manage|sit|pay|charge|allow|contain|depend|return|send|come|stay|serve|build|host|review|maintain|follow"
-    r"|write|name|call)s?|goes|go|decided|chose|agreed|moved|changed|switched|renamed|picked|settled|migrated)"
+    r"|write|name|call)s?|goes|go|decided|chose|agreed|moved|changed|switched|renamed|picked|settled|migrated|slipped"
+    r"|went|adopted)"
 )
 _REQUESTS = (
     "add analyse analyze apply build change check compare continue convert create debug delete describe draft edit "
@@ -51,10 +54,12 @@ _REQUESTS = (
     "tell test thank thanks translate try update write"
 )
 _ABOUT_THE_MOMENT = (
-    r"(?i)^(?:this(?! (?:project|repo|codebase|team|service|app))|that|it|these|those|there|they|here|he|she|you|your"
-    r"|if|something|nothing)\b|\b(?:fail(?:s|ed|ing)|broken|crash\w*|bug|wrong|errors?|still|seems?|throws|raises"
-    r"|not working|doesn.t work|below|above|attached|following|trying|getting|seeing|looking|wondering|confused|sure"
-    r"|question|(?:i|we) (?:\w+ )?(?:want|need|think|guess|would))\b"
+    r"(?i)^(?:this(?! (?:project|repo|codebase|team|service|app))|that|it|its|these|those|there|they|here|he|she|you"
+    r"|your|if|something|nothing|sorry|line \d+|i (?:was|had|have an?|have to|just|got|tried|ran|can|cannot|will))\b"
+    r"|\b(?:fail(?:s|ed|ing)|broken|crash\w*|bug(?! track)|wrong|(?:an|this|same|with) error|seems?|throws|raises"
+    r"|returns|typo|not working|doesn.t work|below|above|attached|following|trying|getting|seeing|looking|wondering"
+    r"|confused|not sure|question|better|(?:first|second|third|last|other) (?:option|one)|(?:is|it.?s) still"
+    r"|my (?:function|code|test|script|method|loop|query)|(?:i|we) (?:\w+ )?(?:want|need|think|guess|would))\b"
 )
 _SPECIFIC = (
     r"\d|`|\w[/_@]\w|\w\.[a-z]{1,5}\b|(?<=[a-z,] )[A-Z]\w|(?i:\b(?:decid|decision|agreed|chose|recommend|go with"
@@ -67,47 +72,51 @@ _PADDING = (
     r"|you.re (?:absolutely )?right|(?:i.m )?(?:happy|glad) to |is there anything else|here(?:.s| is| are) .*:$"
     r"|i apologi[sz]e"
 )
-LONGEST_SENTENCE = 600  # Characters. Anything longer was not written as one.
-_MOST_READ = 60_000
-
-
-def sentences(text: str) -> list[str]:
-    """Those of its prose, word for word. Code, logs and quotations are left out."""
-    lines = [line for line in re.sub(_FENCED, "", text[:_MOST_READ]).split("\n") if not re.match(_PASTED, line)]
-    paragraphs = re.split(r"\n(?![a-z])|(?<![a-z,])\n|(?<![^\n]{60})\n", "\n".join(lines))  # But not at a wrapped line.
-    return [part.strip() for each in paragraphs for part in _split(each.strip()) if re.search(r"\w", part)]
-
-
-def _split(paragraph: str) -> list[str]:
-    bullet = found[0] if (found := re.match(_BULLET, paragraph)) else ""
-    first, *rest = re.split(_SENTENCE_END, paragraph[len(bullet) :])
-    return [bullet + first, *rest]
+_CORRECTING = (
+    rf"(?i)^{_OPENER}(?:(?:actually|correction|scratch that|i meant|make (?:that|it)|no wait|let.?s go with|go with)\b"
+    r"|(?:no|nope|sorry|wait)[,:]|(?:option|number|the) (?:\d|[a-d]\b|first|second|third|last|latter|former))"
+)
+_RELAXING = (
+    r"(?i)\b(?:(?:is|are) (?:fine|ok|okay|allowed)|go ahead|you (?:can|may)|no longer|forget|ignore|scrap|drop)\b"
+)
 
 
 def rules_in(text: str) -> list[str]:
-    """The standing rules. A list under a line such as "Rules:" is all rules."""
-    rules, is_in_list = [], False
-    for sentence in sentences(text):
-        is_item = re.match(_BULLET, sentence) is not None
-        if (is_in_list and is_item) or is_rule(sentence):
-            rules.append(sentence)
-        if not is_item:
-            is_heading = re.search(r"(?i)\b(rules|conventions|constraints|guidelines|always|never)\b.*:$", sentence)
-            is_in_list = bool(is_heading) or (is_in_list and not sentence.endswith(":"))
+    """The standing rules. In a list that holds one, or is headed so, every item is a rule unless it is a task."""
+    groups: list[list[str]] = []
+    for sentence in sentences(own_words(text)):
+        groups += [] if groups and re.match(BULLET, sentence) else [[]]
+        groups[-1].append(sentence)
+    rules = []
+    for first, *items in groups:
+        is_headed = re.search(r"(?i)\b(rules|conventions|constraints|guidelines|always|never)\b.*:$", first)
+        has_rule = any(map(is_rule, items))
+        rules += [first] * is_rule(first)
+        rules += [item for item in items if is_headed or is_rule(item) or (has_rule and is_told(item))]
     return rules
 
 
 def is_rule(sentence: str) -> bool:
-    plain = _plain(sentence)
-    if len(plain) > LONGEST_SENTENCE or is_firm_rule(plain):
-        return len(plain) <= LONGEST_SENTENCE
-    return bool(re.search(_RULE, plain)) and not (is_question(plain) or re.search(_FOR_NOW, plain))
+    plain = _as_an_order(sentence)
+    if is_firm_rule(plain):
+        return True
+    is_about_this = re.search(_FOR_NOW, plain) or re.match(rf"(?i){_OPENER}(this|that|it)(?! (project|repo))\b", plain)
+    return bool(re.search(_RULE, plain)) and not (is_question(plain) or is_about_this)
 
 
 def is_firm_rule(sentence: str) -> bool:
     """One that says of itself that it lasts."""
-    plain = re.sub(r"(?i)^(can|could|would|will) you (.*?)\??$", r"\2", _plain(sentence))
+    plain = _as_an_order(sentence)
     return bool(re.search(_FIRM_RULE, plain)) and not is_question(plain)
+
+
+def is_correction(sentence: str) -> bool:
+    """Or a choice. Either means little without what came before it."""
+    return re.match(_CORRECTING, _plain(sentence)) is not None and not is_question(sentence)
+
+
+def is_relaxing(sentence: str) -> bool:
+    return re.search(_RELAXING, _plain(sentence)) is not None and not is_question(sentence)
 
 
 def is_question(sentence: str) -> bool:
@@ -116,29 +125,37 @@ def is_question(sentence: str) -> bool:
 
 def is_statement(sentence: str) -> bool:
     """It says that something is so, and asks for nothing."""
-    if is_question(sentence):
-        return False
-    if re.match(_ASKED_TO_KEEP, _plain(sentence)):
+    if _is_asked_to_keep(sentence):
         return True
-    first, _, rest = claim_of(sentence).lower().partition(" ")
-    if re.match(r"(the|a|an|me|this|that|my|our|it|all|us) ", rest) and not re.match(
-        "i.m$|we.re$", first
-    ):  # Only a verb comes before these.
+    if not is_told(sentence):
         return False
+    claim = claim_of(sentence)
+    is_labelled = re.match(r"[A-Za-z]+( [A-Za-z]+){0,2} ?[:=] \S", claim) and is_specific(claim.partition(" ")[2])
+    return bool(is_labelled or re.match(rf"(?i)(i.m|we.re) |(\S+ ){{1,9}}?{_VERBS}\b", claim))
+
+
+def is_told(sentence: str) -> bool:
+    """It is neither a question nor, by its first words, a request."""
+    if is_question(sentence):
+        return _is_asked_to_keep(sentence)
+    first, _, rest = claim_of(sentence).lower().partition(" ")
+    if re.match(r"(the|a|an|me|this|that|my|our|it|all|us) ", rest) and re.fullmatch(r"\w+", first):
+        return re.fullmatch(r"\w+(ed|ly|ay)|in|on|at|for|of|since|after|because|im", first) is not None
     if first.removesuffix("'s") in _REQUESTS.split():
         return re.match(r"(\w+ )?(is|are) ", rest) is not None and first.removesuffix("'s") != "let"
-    return re.match(rf"(i.m|we.re) |(\S+ ){{1,9}}?{_VERBS}\b", f"{first} {rest}") is not None
+    return True
 
 
 def is_lasting(sentence: str) -> bool:
     """Worth knowing in another conversation."""
     claim = claim_of(sentence)
-    if len(claim) > LONGEST_SENTENCE or len(claim.split()) < 3 * claim.isascii() or claim.endswith(":"):
+    if len(claim.split()) < 2 * claim.isascii() or claim.endswith(":"):
         return False
-    if is_firm_rule(sentence) or (re.match(_ASKED_TO_KEEP, _plain(sentence)) and not is_question(sentence)):
+    if is_firm_rule(sentence) or _is_asked_to_keep(sentence):
         return True
-    is_passing = re.search(_ABOUT_THE_MOMENT, claim) or re.search(_FOR_NOW, claim) or re.search(r"(?<!\S)@\S", claim)
-    return is_statement(sentence) and not is_passing
+    if re.search(_ABOUT_THE_MOMENT, claim) or re.search(_FOR_NOW, claim) or re.search(r"(?<!\S)@\S", claim):
+        return False
+    return bool(re.search(_CONVENTION, claim)) if is_rule(sentence) else is_statement(sentence)
 
 
 def is_specific(sentence: str) -> bool:
@@ -153,8 +170,8 @@ def is_padding(sentence: str) -> bool:
 def claim_of(sentence: str) -> str:
     """Without the words that only lead up to it."""
     claim = re.sub(_ASKED_TO_KEEP, "", _plain(sentence))
-    lead = r"(?:actually|correction|update|sorry|wait|no|scratch that|i was wrong)"
-    return re.sub(rf"(?i)^{_OPENER}(?:{lead}[,:.!;-]+ *|actually )*", "", claim)
+    lead = r"(?:actually|correction|update|sorry|wait|no wait|no|scratch that|i was wrong)"
+    return re.sub(rf"(?i)^{_OPENER}(?:{lead}[,:.!;-]+ *|actually |no wait )*", "", claim)
 
 
 def subject_of(sentence: str) -> tuple[str, str]:
@@ -163,5 +180,14 @@ def subject_of(sentence: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else ("", claim_of(sentence))
 
 
+def _is_asked_to_keep(sentence: str) -> bool:
+    plain = _plain(sentence)
+    return bool(re.match(_ASKED_TO_KEEP, plain)) and (not is_question(plain) or " that " in plain.lower()[:40])
+
+
+def _as_an_order(sentence: str) -> str:
+    return re.sub(r"(?i)^(can|could|would|will) (you|we) (.*?)\??$", r"\3", _plain(sentence))
+
+
 def _plain(sentence: str) -> str:
-    return re.sub(f"^{_BULLET}", "", sentence[: LONGEST_SENTENCE + 10]).strip("*_ ")
+    return re.sub(f"^{BULLET}", "", sentence).strip("*_ ")

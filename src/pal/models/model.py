@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pal.base.errors import PalError
 from pal.base.messages import Prompt, Reply, Request, Thinking, Usage
 from pal.base.settings import Rates
-from pal.base.signals import Countdown, Notify, Retrying, Signal
+from pal.base.signals import Countdown, Notify, Retrying, Signal, TextDelta, ThinkingDelta
 from pal.base.text import estimate_tokens
 from pal.models.access import Access
 from pal.models.calls import with_ids
@@ -76,11 +76,8 @@ class Model:
         while True:
             try:
                 with self._suggesting():
-                    reply, usage = await self._attempt(request, notify, streamed)
-                return reply, usage + self.take_wasted()
+                    return await self._attempt(request, notify, streamed)
             except UnavailableError as error:
-                if isinstance(error, TransientError) and error.usage:
-                    self._wasted += self._priced(error.usage)
                 if not streamed and (self.fallback or not isinstance(error, TransientError)):
                     raise
                 if not isinstance(error, TransientError):
@@ -94,7 +91,7 @@ class Model:
                 await _count_down(wait, notify)
 
     def take_wasted(self) -> Usage:
-        """What failed tries were billed, since this was last asked."""
+        """What failed and interrupted tries were billed, since this was last asked."""
         wasted, self._wasted = self._wasted, Usage()
         return wasted
 
@@ -133,11 +130,20 @@ class Model:
         sent = _in_dialect(request)
         stream = TagFilter(notify, expect_calls=request.dialect != "whole")
 
+        so_far: list[str] = []
+
         def passing_on(signal: Signal) -> None:
             streamed[:] = [signal]
+            so_far.append(signal.text if isinstance(signal, TextDelta | ThinkingDelta) else "")
             stream(signal)
 
-        received, usage = await self._wire.complete(self._http, self._served_as, sent, passing_on)
+        try:
+            received, usage = await self._wire.complete(self._http, self._served_as, sent, passing_on)
+        except (PalError, asyncio.CancelledError) as error:
+            billed = error.usage if isinstance(error, TransientError) else None
+            if billed or so_far or not isinstance(error, PalError):  # A refusal costs nothing.
+                self._wasted += self._priced(billed or _estimated(sent, Reply("".join(so_far))))
+            raise
         reply = _interpret(received, request)
         stream.finish(reply.text)
         return reply, self._priced(usage or _estimated(sent, received))

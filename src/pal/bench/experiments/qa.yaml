@@ -14,7 +14,7 @@ steps:
   - {message: 'Above what debt is a member blocked?', expects: ['1,?500|\b15\b']}
   - {message: 'How many days before the due date is a reminder sent?', expects: ['\b2\b|two']}
   - {message: 'Which function finds books by their title?', expects: ['search_titles']}
-  - {message: 'Can a loan be renewed while somebody waits for the book?', expects: ['\bno\b|\bnot\b|cannot|can.t']}
+  - {message: 'Can a loan be renewed while somebody waits for the book?', expects: ['^\W*no\b|(not|n.t) be renewed']}
   - {message: 'How many members did I say the Leeds branch has?', expects: ['4,?200']}
   - {message: 'When does the new catalogue go live?', expects: ['9(th)? (of )?Sep|Sep\w* 9']}
 files:
