@@ -16,7 +16,8 @@ from pal.changes.disk import Disk
 from pal.changes.journal import in_sum
 from pal.changes.workspace import Workspace, mode_of
 from pal.store.blobs import Blobs
-from pal.store.events import FileChange, WriteStarted
+from pal.store.events import WriteStarted
+from pal.store.parts import FileChange
 
 
 def applying(disk: Disk, changes: list[FileChange]) -> WriteStarted:

@@ -16,7 +16,7 @@ from pal.changes.disk import Disk
 from pal.sandbox.limits import Limits
 from pal.sandbox.process import Finished, Process
 from pal.store.blobs import Blobs
-from pal.store.events import FileChange
+from pal.store.parts import FileChange
 
 _SUBJECT_WIDTH = 72
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")

@@ -10,7 +10,7 @@ from pal.base.problems import Problem
 from pal.base.text import NotTextError
 from pal.changes.ledger import renames
 from pal.store.blobs import Blobs
-from pal.store.events import FileChange
+from pal.store.parts import FileChange
 
 Status = Literal["added", "modified", "deleted", "renamed"]
 

@@ -13,7 +13,8 @@ from pal.base.errors import PalError
 from pal.base.files import digest, later_second, prepare_file, read_file, scratch_name
 from pal.changes.workspace import mode_of, project_path
 from pal.store.blobs import Blobs
-from pal.store.events import Event, FileChange, WriteRolledBack, WriteStarted
+from pal.store.events import Event, WriteRolledBack, WriteStarted
+from pal.store.parts import FileChange
 
 
 class Disk(Struct, frozen=True):

@@ -15,7 +15,7 @@ from pal.base.text import listed, valid_unicode
 from pal.changes.workspace import Workspace, mode_of
 from pal.index.walk import Ignoring
 from pal.sandbox.layers import Layers
-from pal.store.events import FileChange
+from pal.store.parts import FileChange
 
 MAX_NEW_FILES = 1000
 

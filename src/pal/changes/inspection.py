@@ -7,7 +7,7 @@ from pal.base.text import NotTextError, decode
 from pal.changes.syntax import new_syntax_errors
 from pal.insight.audit import new_findings
 from pal.store.blobs import Blobs
-from pal.store.events import FileChange
+from pal.store.parts import FileChange
 
 
 def problems_in(change: FileChange, source: FileChange, blobs: Blobs) -> list[Problem]:

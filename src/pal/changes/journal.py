@@ -5,17 +5,8 @@ from collections.abc import Container, Iterable
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from pal.store.events import (
-    WRITE_OUTCOMES,
-    Applied,
-    Concluded,
-    Entry,
-    FileChange,
-    Rewound,
-    Undone,
-    WriteRolledBack,
-    WriteStarted,
-)
+from pal.store.events import WRITE_OUTCOMES, Applied, Concluded, Entry, Rewound, Undone, WriteRolledBack, WriteStarted
+from pal.store.parts import FileChange
 
 JOURNAL_EVENTS = (WriteStarted, *WRITE_OUTCOMES, Concluded)
 

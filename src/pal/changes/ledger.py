@@ -10,8 +10,6 @@ from pal.base.files import digest
 from pal.store.events import (
     Applied,
     Event,
-    FileChange,
-    Pending,
     Planned,
     Restaged,
     Rewound,
@@ -22,6 +20,7 @@ from pal.store.events import (
     Unstaged,
     UserMessage,
 )
+from pal.store.parts import FileChange, Pending
 
 LEDGER_EVENTS = (UserMessage, Staged, Unstaged, Restaged, Suggested, Applied, Undone, Rewound, Planned, StepBuilt)
 MAX_CHECKS = 5

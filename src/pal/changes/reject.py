@@ -10,7 +10,7 @@ from pal.base.text import NotTextError, listed, plural
 from pal.changes.hunks import compare
 from pal.changes.ledger import renames
 from pal.changes.workspace import Workspace
-from pal.store.events import FileChange
+from pal.store.parts import FileChange
 
 
 def without_files(workspace: Workspace, patterns: Sequence[str]) -> list[FileChange]:

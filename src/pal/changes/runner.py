@@ -27,7 +27,7 @@ from pal.sandbox.hidden import isolated_environment, secrets_of_project
 from pal.sandbox.layers import Layers, Shown
 from pal.sandbox.limits import Limits, limited
 from pal.sandbox.process import Finished, Process
-from pal.store.events import FileChange
+from pal.store.parts import FileChange
 
 MAX_COMMAND_BYTES = 100_000
 MAX_JOBS = 8

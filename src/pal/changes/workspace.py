@@ -15,7 +15,7 @@ from pal.base.home import is_pals_own
 from pal.base.text import NotTextError, decode
 from pal.changes.editable import Editable
 from pal.store.blobs import Blobs
-from pal.store.events import FileChange
+from pal.store.parts import FileChange
 
 # File systems that ignore case, trailing dots or long names give .git more than one spelling.
 _GIT_FOLDER = re.compile(r"\.git[. ]*|git~1", re.IGNORECASE)

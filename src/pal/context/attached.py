@@ -18,8 +18,9 @@ from pal.context.request import attached_documents, holding
 from pal.context.savings import Comparison, version
 from pal.index.outline import preview
 from pal.store.blobs import Blobs
-from pal.store.events import Event, SavingStage, Source, UserMessage
+from pal.store.events import Event, UserMessage
 from pal.store.inbox import Attachment, Say
+from pal.store.parts import SavingStage, Source
 
 _LONG_LOG_TOKENS = 1000
 

@@ -13,15 +13,8 @@ from pal.context.history import Said, Turn, folded_count, said_in, turns_of
 from pal.context.hot import Hot, cuts_in, hot_part, size_of_said
 from pal.context.request import build_request
 from pal.models.size import request_size
-from pal.store.events import (
-    Compacted,
-    CompactionReason,
-    Event,
-    Prefix,
-    Saving,
-    ToolFinished,
-    latest,
-)
+from pal.store.events import Compacted, CompactionReason, Event, Prefix, ToolFinished, latest
+from pal.store.parts import Saving
 
 _TAIL_SHARE, _DIGEST_SHARE = 0.4, 0.2  # Of the room that the prefix leaves, so that it lasts.
 _FACT_TOKENS = 400

@@ -31,8 +31,9 @@ from pal.index.pack import Excerpt
 from pal.index.search import Found, Query, search_documents
 from pal.memory.notebook import Notebook
 from pal.models.size import size_of
-from pal.store.events import Event, LoadedItem, Prefix, SentNote, Source, StoredImage, UserMessage, after_latest, latest
+from pal.store.events import Event, Prefix, UserMessage, after_latest, latest
 from pal.store.inbox import Attachment, Say
+from pal.store.parts import LoadedItem, SentNote, Source, StoredImage
 
 
 class Mode(Struct, frozen=True):

@@ -22,7 +22,6 @@ from pal.store.events import (
     Compacted,
     CompactionReason,
     Event,
-    LoadedItem,
     ModelReplied,
     Prefix,
     ToolFinished,
@@ -30,6 +29,7 @@ from pal.store.events import (
     after_latest,
     latest,
 )
+from pal.store.parts import LoadedItem
 
 _MOST_RULE_TOKENS = 4000
 _COPIES_ARE_GONE = "Some files that later results call unchanged, or give a diff of, are no longer shown."

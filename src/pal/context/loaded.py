@@ -16,7 +16,8 @@ from pal.context.attachments import attach
 from pal.context.copies import Copies, Copy, lines_of
 from pal.context.history import in_request
 from pal.context.savings import Comparison, version
-from pal.store.events import Cleared, Compacted, Event, Loaded, LoadedItem, Unloaded, UserMessage
+from pal.store.events import Cleared, Compacted, Event, Loaded, Unloaded, UserMessage
+from pal.store.parts import LoadedItem
 
 LOADED_EVENTS = (Loaded, Unloaded, Cleared)
 

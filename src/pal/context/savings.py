@@ -7,7 +7,8 @@ from msgspec import Struct
 from pal.base.files import digest
 from pal.base.markup import block
 from pal.models.size import cautious_tokens
-from pal.store.events import Event, Saving, SavingStage, ToolFinished, UserMessage
+from pal.store.events import Event, ToolFinished, UserMessage
+from pal.store.parts import Saving, SavingStage
 
 
 class Comparison(Struct, frozen=True):

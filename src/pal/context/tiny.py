@@ -17,8 +17,8 @@ from pal.index.question import parse_question
 from pal.index.search import Query
 from pal.index.symbols import Definition, definitions
 from pal.index.words import words_in
-from pal.store.events import Source
 from pal.store.inbox import Say
+from pal.store.parts import Source
 
 
 def rewrite_prompt(say: Say, task: str, workspace: Workspace, index: Index, budget: int) -> tuple[Source, str]:

@@ -21,14 +21,13 @@ from pal.store.events import (
     CheckEnded,
     CheckStarted,
     Concluded,
-    Errand,
     Event,
-    Pending,
     RunStatus,
     Undone,
     after_latest,
     latest,
 )
+from pal.store.parts import Errand, Pending
 
 MAX_REPAIRS = 3
 _KEPT_OUTPUT_TOKENS = 8000

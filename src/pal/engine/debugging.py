@@ -8,17 +8,8 @@ from pal.engine.gate import PutBackStep
 from pal.engine.rewind import go_back
 from pal.engine.work import Work
 from pal.sandbox.command import Command
-from pal.store.events import (
-    Applied,
-    CheckEnded,
-    Concluded,
-    DebugStarted,
-    Errand,
-    Event,
-    RunStatus,
-    after_latest,
-    latest,
-)
+from pal.store.events import Applied, CheckEnded, Concluded, DebugStarted, Event, RunStatus, after_latest, latest
+from pal.store.parts import Errand
 
 
 def session(events: Sequence[Event]) -> DebugStarted | None:

@@ -14,7 +14,6 @@ from pal.store.events import (
     CheckEnded,
     CheckStarted,
     DebugStarted,
-    Errand,
     Event,
     RunStatus,
     StepBuilt,
@@ -23,6 +22,7 @@ from pal.store.events import (
     after_latest,
     latest,
 )
+from pal.store.parts import Errand
 
 FollowUp = Callable[[Work], Awaitable[RunStatus]]
 

@@ -16,8 +16,9 @@ from pal.engine.project import Project
 from pal.engine.run import Run
 from pal.engine.thread import HeldThread
 from pal.models.size import request_size
-from pal.store.events import Event, RunStarted, Saving, UserMessage, after_latest, latest
+from pal.store.events import Event, RunStarted, UserMessage, after_latest, latest
 from pal.store.inbox import Say
+from pal.store.parts import Saving
 
 _MESSAGE_SHARE = 0.8  # Of the room after the prefix, where there are earlier turns to speak of.
 

@@ -20,7 +20,8 @@ from pal.engine.project import Project
 from pal.engine.thread import HeldThread
 from pal.index.kinds import is_searchable
 from pal.index.walk import list_files, matching
-from pal.store.events import Loaded, LoadedItem, Unloaded
+from pal.store.events import Loaded, Unloaded
+from pal.store.parts import LoadedItem
 
 MAX_LOADED = 200
 

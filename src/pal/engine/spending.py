@@ -22,11 +22,10 @@ from pal.store.events import (
     ModelCalled,
     ModelReplied,
     Prefix,
-    Saving,
-    SavingStage,
     ToolFinished,
     UserMessage,
 )
+from pal.store.parts import Saving, SavingStage
 from pal.store.store import Store
 
 ASSUMED_WINDOW = 200_000

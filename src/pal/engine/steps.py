@@ -6,7 +6,8 @@ from pal.engine import views
 from pal.engine.gate import NextStep
 from pal.engine.planned import Step, next_open, steps_of
 from pal.engine.work import Work
-from pal.store.events import Concluded, Errand, Planned, RunStatus, StepBuilt, UserMessage, after_latest, latest
+from pal.store.events import Concluded, Planned, RunStatus, StepBuilt, UserMessage, after_latest, latest
+from pal.store.parts import Errand
 
 
 async def build(work: Work, step: Step, *, goes_on: bool, is_sequel: bool = False) -> RunStatus:

@@ -13,7 +13,8 @@ from pal.engine.budget import budget_of
 from pal.engine.current import latest_plan
 from pal.engine.project import Project
 from pal.engine.spending import Call, conversation_calls, thread_calls
-from pal.store.events import Budgeted, Cleared, SavingStage
+from pal.store.events import Budgeted, Cleared
+from pal.store.parts import SavingStage
 
 STAGES: dict[SavingStage, tuple[str, str]] = {
     "trimmed": ("Trimmed message", "filler that the helper took out of your words"),

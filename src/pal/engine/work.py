@@ -23,7 +23,6 @@ from pal.store.events import (
     CheckEnded,
     Concluded,
     DebugStarted,
-    Errand,
     HelperRan,
     ModelBilled,
     ModelReplied,
@@ -36,6 +35,7 @@ from pal.store.events import (
 )
 from pal.store.inbox import Say
 from pal.store.leases import Lease
+from pal.store.parts import Errand
 
 
 class Work:

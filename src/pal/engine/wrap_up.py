@@ -12,7 +12,6 @@ from pal.store.events import (
     CheckEnded,
     Event,
     Loaded,
-    LoadedItem,
     ModelReplied,
     Planned,
     RunEnded,
@@ -23,6 +22,7 @@ from pal.store.events import (
     after_latest,
     latest,
 )
+from pal.store.parts import LoadedItem
 
 MAX_STEPS = 100
 MAX_AUTO_LOADED = 10

@@ -139,7 +139,7 @@ def is_told(sentence: str) -> bool:
     if is_question(sentence):
         return _is_asked_to_keep(sentence)
     first, _, rest = claim_of(sentence).lower().partition(" ")
-    if re.match(r"(the|a|an|me|this|that|my|our|it|all|us) ", rest) and re.fullmatch(r"\w+", first):
+    if re.match(r"(the|a|an|me|this|my|our|it|all|us) ", rest) and re.fullmatch(r"\w+", first):
         return re.fullmatch(r"\w+(ed|ly|ay)|in|on|at|for|of|since|after|because|im", first) is not None
     if first.removesuffix("'s") in _REQUESTS.split():
         return re.match(r"(\w+ )?(is|are) ", rest) is not None and first.removesuffix("'s") != "let"

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from pal.store.database import Database
-from pal.store.events import Errand
+from pal.store.parts import Errand
 
 
 class Attachment(Struct, frozen=True):

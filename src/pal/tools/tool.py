@@ -13,7 +13,7 @@ from pal.base.settings import Settings
 from pal.changes.workspace import Workspace
 from pal.index.index import Index
 from pal.sandbox.command import Command
-from pal.store.events import FileChange
+from pal.store.parts import FileChange
 
 if TYPE_CHECKING:
     from pal.changes.runner import Runner
