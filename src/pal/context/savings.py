@@ -10,6 +10,8 @@ from pal.models.size import cautious_tokens
 from pal.store.events import Event, ToolFinished, UserMessage
 from pal.store.parts import Saving, SavingStage
 
+_SAMPLES, _SAMPLE_LENGTH = 40, 500
+
 
 class Comparison(Struct, frozen=True):
     stage: SavingStage
@@ -19,7 +21,15 @@ class Comparison(Struct, frozen=True):
 
     @property
     def estimated(self) -> Saving:
-        return Saving(self.stage, cautious_tokens(self.plain) - cautious_tokens(self.sent), files=self.files)
+        return Saving(self.stage, _roughly(self.plain) - _roughly(self.sent), files=self.files)
+
+
+def _roughly(text: str) -> int:
+    """A long text is judged by samples, as the first request waits for this."""
+    if len(text) <= _SAMPLES * _SAMPLE_LENGTH:
+        return cautious_tokens(text)
+    sample = "".join(text[at : at + _SAMPLE_LENGTH] for at in range(0, len(text), len(text) // _SAMPLES))
+    return cautious_tokens(sample) * len(text) // len(sample)
 
 
 def by_stage(comparisons: Iterable[Comparison]) -> list[Comparison]:

@@ -148,6 +148,8 @@ def is_told(sentence: str) -> bool:
 
 def is_lasting(sentence: str) -> bool:
     """Worth knowing in another conversation."""
+    if sentence.endswith("?") and not re.search(r"(?i)\b(can|could|would|will) (you|we)\b", sentence):
+        return False  # Most messages end here, before any long pattern is compiled.
     claim = claim_of(sentence)
     if len(claim.split()) < 2 * claim.isascii() or claim.endswith(":"):
         return False
