@@ -157,3 +157,13 @@ def test_questions_are_marked_and_the_brief_is_kept(pal, billed):
     assert [len(result[side]["steps"]) for side in ("pal", "plain")] == [6, 6]
     assert Path(result["saved_in"], "pal/brief.md").read_text() == "Spend $8,000 by 3 May.\n"
     assert "late payments" in billed.requests[-1].text
+
+
+def test_a_key_in_the_task_is_neither_shown_nor_saved(pal, billed):
+    key = "sk-dummy-Zq8Lm2Xv9Rt4Bn7Kp1Wc6Yd3Hf5Js0Ga"
+
+    result = pal("bench", f"why is {key} refused?", "--ask", "--test", "", PAL_CUSTOM_API_KEY=key)
+
+    saved = [file.read_text() for file in pal.home.glob("bench/**/*.*")]
+    assert saved
+    assert key not in "".join([result.out, result.err, *saved])

@@ -336,7 +336,7 @@ class TestOnRequest:
         billed.will(call("run", command="true"))
         pal("ask", "--build", "run it", code=3)
 
-        assert "not finished" in pal("compact", code=2).error
+        assert "pal approve" in pal("compact", code=2).error
 
     @pytest.mark.parametrize("provider", ["anthropic", "openai", "gemini"])
     def test_no_older_thinking_is_replayed(self, pal, hosted, provider):

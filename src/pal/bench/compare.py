@@ -141,7 +141,8 @@ class _Match:
     async def play(self, side: str, copy: Project, say: Say) -> None:
         results, steps = self.results[side], self._task.steps
         for at, step in enumerate(steps):
-            self._project.emit(Notice(f"{side.title()}, step {at + 1} of {len(steps)}: {shorten(step.message, 70)}"))
+            message = self._project.mask.hide(step.message)  # People share these results.
+            self._project.emit(Notice(f"{side.title()}, step {at + 1} of {len(steps)}: {shorten(message, 70)}"))
             self.usage, started, answer, changed, error = Usage(), time.monotonic(), "", list[str](), None
             try:
                 answer, changed = await say(at, step)
@@ -159,7 +160,7 @@ class _Match:
             has_edited = bool(edited) and self._task.files is None
             passed = tests.passed if tests else None
             results.append(
-                StepResult(step.message, answer, self.usage, seconds, changed, passed, has_edited, is_right, error)
+                StepResult(message, answer, self.usage, seconds, changed, passed, has_edited, is_right, error)
             )
             self._keep(side, copy, step, tests)
             if error and at and results[-2].error:
@@ -171,7 +172,7 @@ class _Match:
         said = [f"## {n}. {r.message}\n\n{r.error or r.answer}\n" for n, r in enumerate(results, 1)]
         texts = {"conversation.md": copy.mask.hide("\n".join(said))}
         texts |= {step.kept_as: results[-1].answer + "\n"} if step.kept_as else {}
-        write_files(self.folder / side, texts | ({"tests.txt": tests.output} if tests else {}))
+        write_files(self.folder / side, texts | ({"tests.txt": self._project.mask.hide(tests.output)} if tests else {}))
         for path in results[-1].changed:
             if (copy.folder / path).is_file():
                 (target := self.folder / side / "files" / path).parent.mkdir(parents=True, exist_ok=True)

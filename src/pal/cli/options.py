@@ -116,9 +116,14 @@ def echo(text: str) -> None:
 
 def echo_table(rows: Sequence[Sequence[str]]) -> None:
     """The first column is flush left, and the others flush right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    import unicodedata
+
+    def cells(text: str) -> int:
+        return len(text) + sum(unicodedata.east_asian_width(each) in "WF" for each in text)
+
+    widths = [max(map(cells, column)) for column in zip(*rows, strict=True)]
     for first, *rest in rows:
-        echo("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+        echo("  ".join([first + " " * (widths[0] - cells(first)), *map(str.rjust, rest, widths[1:])]).rstrip())
 
 
 def tell(text: str) -> None:

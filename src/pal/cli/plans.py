@@ -266,10 +266,12 @@ def rewind(number: int | None, code: bool, conversation: bool, undo: bool, as_js
 
 
 def _report_rewind(done: "Rewind", is_undo: bool) -> None:
-    from pal.base.text import listed
+    from pal.base.text import listed, plural, shorten
 
     what = " and ".join(["the code"] * done.code + ["the conversation"] * done.conversation)
     tell(f"Took back the rewind of {what}." if is_undo else f"Rewound {what}. `pal plans rewind --undo` takes it back.")
+    if done.messages:
+        tell(f"Took back {plural(len(done.messages), 'message')}, from: {shorten(done.messages[0], 60)}")
     lists = {"Restored": done.restored, "Left alone, as you changed them since": done.left_alone, "Staged": done.staged}
     for label, paths in lists.items():
         if paths:

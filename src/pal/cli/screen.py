@@ -155,6 +155,8 @@ class Screen:
                 self.aside(f"Noted as {name}: {text}")
             case Compacted(reason, before=before, after=after):
                 self.aside(f"Compacted from about {before:,} to {after:,} tokens{_WHY_COMPACTED[reason]}.")
+                if event.no_room_for:
+                    self.tell(f"The window had no room for {listed(event.no_room_for)}.")
             case Overflowed():
                 self.aside("The request was too long for the model, so Pal shortens it.")
             case ModelBilled(model, usage, is_summary=True):

@@ -68,3 +68,7 @@ def _is_too_deep(schema: object) -> bool:
         inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
         level = [value for values in inner for value in values]
     return bool(level)
+
+
+def asking_for(schema: dict[str, Any]) -> str:
+    return "Answer with JSON alone, to this schema: " + json.dumps(schema, separators=(",", ":"), ensure_ascii=False)

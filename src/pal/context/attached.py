@@ -20,7 +20,7 @@ from pal.index.outline import preview
 from pal.store.blobs import Blobs
 from pal.store.events import Event, UserMessage
 from pal.store.inbox import Attachment, Say
-from pal.store.parts import SavingStage, Source
+from pal.store.parts import SavingStage, Source, StoredImage
 
 _LONG_LOG_TOKENS = 1000
 
@@ -72,6 +72,14 @@ class Presenter(Struct, frozen=True):
             piped = [name for name in gone if name.startswith("stdin ") != bool(how[2])]
             named = (piped or list(gone))[-1:]
         return [Attachment(name, self.blobs.get(gone.pop(name)).decode()) for name in named], gone
+
+    def images_named_again(self, say: Say) -> list[StoredImage]:
+        """Those that a compaction took out of the request."""
+        if not folded_count(self.events):
+            return []
+        held = {each.blob for e in in_request(self.events) if isinstance(e, UserMessage) for each in e.images}
+        earlier = {each.name: each for e in self.events if isinstance(e, UserMessage) for each in e.images}
+        return [each for name, each in earlier.items() if each.blob not in held and _is_named(name, say.text)]
 
     def blocks(self, attachments: Sequence[Attachment], question: str) -> tuple[list[str], list[Comparison]]:
         copies, blocks, comparisons = Copies.in_request(self.events) if attachments else Copies(), [], []

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -15,6 +14,7 @@ from pal.base.signals import Notice, Notify, Signal
 from pal.base.text import estimate_tokens, lines_within, listed
 from pal.changes.workspace import Workspace
 from pal.context import loaded
+from pal.context.answer_schema import asking_for
 from pal.context.attached import Presenter, source_of
 from pal.context.attachments import without_mentions
 from pal.context.cap import Budgets, cap
@@ -91,9 +91,9 @@ class Composer(Struct, frozen=True):
             raise UsageError(f"{self.prefix.model} cannot see images. {fix}")
         stored = [StoredImage(each.name, each.media_type, self.workspace.blobs.put(each.image)) for each in pictures]
         words, cut = self._presenter.words(say)
-        schema = f"Answer with JSON alone, to this schema: {msgspec.json.encode(say.schema).decode()}"
-        order = f"Images, in order: {', '.join(each.name for each in pictures)}."
-        words = "\n".join([*[order] * (len(pictures) > 1), words, *[schema] * bool(say.schema)])
+        stored = stored or (self._presenter.images_named_again(say) if self.prefix.sees_images else [])
+        order = f"Images, in order: {', '.join(each.name for each in stored)}."
+        words = "\n".join([*[order] * (len(stored) > 1), words, *([asking_for(say.schema)] if say.schema else [])])
         texts = replace(say, attachments=[each for each in say.attachments if not each.image])
         is_rewrite = self.prefix.dialect == "whole" and mode.stages
         draft = (self._for_rewrite if is_rewrite else self._with_context)(texts, mode, words)

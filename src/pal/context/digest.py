@@ -60,7 +60,7 @@ class _Room:
 def standing_rules(turns: Sequence[Turn]) -> list[str]:
     """Word for word, the latest last, with what took any of them back."""
     rules: list[str] = []
-    for words in (_words(turn.words) for turn in turns if turn.is_the_users):
+    for words in (_words(turn.words) for turn in turns if turn.may_set_rules):
         topics = topic_terms("\n".join(rules)[-4000:])
         rules += [
             each
@@ -208,7 +208,7 @@ def _progress(turn: Turn, tokens: int) -> list[str]:
     actions = [each for each in actions if room.takes(each)]
     texts = [_gist(event.reply.text) for event in reversed(turn.events) if isinstance(event, ModelReplied)]
     return [
-        *["(the present turn, so far)"] * any([*actions, *texts]),
+        *["(its first steps)"] * any([*actions, *texts]),
         *[f"You: {text}" for text in texts if text and room.takes(text)][::-1],
         *actions,
     ]

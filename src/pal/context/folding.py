@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from pal.base.markup import block
 from pal.base.masking import Mask
-from pal.base.signals import Notice
-from pal.base.text import estimate_tokens, lines_within, plural
+from pal.base.text import estimate_tokens, lines_within, listed, plural
 from pal.context import copies, digest, loaded
+from pal.context.answer_schema import asking_for
 from pal.context.cap import cap
 from pal.context.history import Said, Turn, said_in, turns_of
 from pal.context.hot import text_of
@@ -24,6 +24,7 @@ from pal.store.events import (
     Event,
     ModelReplied,
     Prefix,
+    Staged,
     ToolFinished,
     UserMessage,
     after_latest,
@@ -70,20 +71,22 @@ class Fold(Struct, frozen=True, dict=True):
         open_turns = [turn for turn in turns if turn.number > summarised]
         later = turns_of(self.said)[len(turns) :]
         recap = digest.recap(open_turns, later, tokens, fact_tokens, is_under_way=self._question is not None)
-        needed, rules = self._referred_to(), self._project_rules()
+        needed, rules, (users_rules, unpinned) = self._referred_to(), self._project_rules(), self._users_rules()
         lines = [
             digest.heading(len(turns), has_tools=bool(self._prefix.tools)),
             *([f"Your summary: {self._capped(summary, self.free // 3)}"] if summary else []),
             *filter(None, [recap]),
             *lines_within((f"Open step {step}" for step in self.pinned.open_steps), tokens),
             *[_COPIES_ARE_GONE] * bool(needed and self.thrift),
+            *self._about_loaded(),
         ]
-        files = [*self._loaded.values(), *needed, *([block("output", rest, of="a call, its end")] if rest else [])]
+        files = [*needed, *([block("output", rest, of="a call, its end")] if rest else [])]
         parts = [
             *self._mode(),
             *(rule.block for rule in rules),
-            *self._users_rules(),
+            *[block("rules", "\n".join(users_rules), of="the user; a later one wins")] * bool(users_rules),
             *[block("earlier", "\n".join(lines))] * bool(turns),
+            *self._pinned.values(),
             *([] if self.thrift else files),
             *self._unanswered(),
         ]
@@ -92,10 +95,15 @@ class Fold(Struct, frozen=True, dict=True):
             *(reason, self.cut, "\n".join(parts)),
             keeps_question=self._keeps_question,
             rules=hashes(rules),
-            loaded={name: given[name] for name in self._loaded if not self.thrift},
+            loaded={name: given[name] for name in self._pinned},
             is_mid_turn=self.is_mid_turn,
             summary=summary,
             summarised=summarised,
+            no_room_for=[
+                *[f"{plural(unpinned, 'rule')} of yours"] * bool(unpinned),
+                *self._unpinned,
+                *self._lost_images,
+            ],
         )
         gists = digest.gists_in(recap)
         cuts = (cautious_tokens(t.answer) - cautious_tokens(gists[t.number]) for t in turns if t.number in gists)
@@ -143,6 +151,35 @@ class Fold(Struct, frozen=True, dict=True):
         items = (item for item in self.pinned.loaded if given.get(item.name) and item.name not in anew)
         return {item.name: loaded.shown(item, self.pinned.blobs.get(given[item.name]).decode()) for item in items}
 
+    @cached_property
+    def _pinned(self) -> dict[str, str]:
+        """Notes and small files outlast all that Pal found by itself."""
+        if not self.thrift:
+            return self._loaded
+        smallest_first = sorted(self._loaded.values(), key=len)
+        fitting = lines_within(smallest_first, self.free // (10 if self.thrift == Thrift.BARE else 5))
+        return {name: text for name, text in self._loaded.items() if text in fitting}
+
+    @property
+    def _unpinned(self) -> list[str]:
+        return [name for name in self._loaded if name not in self._pinned]
+
+    @property
+    def _lost_images(self) -> list[str]:
+        return [each.name for each in self._question.images] if self._question and not self._keeps_question else []
+
+    def _about_loaded(self) -> Iterator[str]:
+        edited: set[str] = set()
+        for event in self.events:
+            if isinstance(event, Staged):
+                edited |= {change.path for change in event.changes}
+            elif isinstance(event, UserMessage):
+                edited -= event.loaded.keys()
+        if stale := [name for name in self._pinned if name in edited]:
+            yield f"Shown below as it was before your edits, which stand: {', '.join(stale)}."
+        if gone := [*self._unpinned, *self._lost_images]:
+            yield f"The user gave you these, and there is no room to show them again: {listed(gone)}."
+
     def _referred_to(self) -> list[str]:
         held = copies.Copies(self._loaded.values())
         return [each.block for each in copies.carried(self._gone, self._kept) if not held.has(each)]
@@ -158,24 +195,22 @@ class Fold(Struct, frozen=True, dict=True):
         ]
         return [] if self.thrift == Thrift.BARE else self.pinned.rule_book.news(self._prefix.rules, [], also=folders)
 
-    def _users_rules(self) -> list[str]:
+    def _users_rules(self) -> tuple[list[str], int]:
+        """Those that fit, and how many do not."""
         rules = digest.standing_rules(self._turns)
         fitting = set(lines_within(sorted(rules, key=is_firm_rule)[::-1], min(self.free // 4, _MOST_RULE_TOKENS)))
-        if left_out := len(rules) - len(fitting):
-            problem = f"There is no room to pin {plural(left_out, 'rule')} of yours. They come back when they match."
-            self.pinned.rule_book.notify(Notice(problem))
-        text = "\n".join(rule for rule in rules if rule in fitting)
-        return [block("rules", text, of="the user; a later one wins")] if text else []
+        return [rule for rule in rules if rule in fitting], len(rules) - len(fitting)
 
     def _unanswered(self) -> Iterator[str]:
         """The present turn's message and last results, where there is no room for them as they were."""
         if (question := self._question) is None:
             return
-        brought = question.content.removeprefix(question.mode).removesuffix(question.text).strip()
+        form = f"\n{asking_for(question.schema)}" if question.schema else ""
+        brought = question.content.removeprefix(question.mode).removesuffix(question.text + form).strip()
         if brought and self.thrift == Thrift.CUT_MESSAGE:
             yield block("output", self._capped(brought, self.free // 3), of="what came with the message")
         if not self._keeps_question:
-            yield self._capped(question.text, self.free // 4)
+            yield self._capped(question.text, self.free // 4) + form
         results = "\n".join(map(text_of, said_in(after_latest(self.said, ModelReplied, UserMessage))))
         if results and self.cut == len(self.said):
             yield block("output", self._capped(results, self.free // 4), of="your last calls")

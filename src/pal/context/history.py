@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pal.memory.notebook import LONGEST_TYPED
 from pal.store.events import (
     AnsweredAside,
     Compacted,
@@ -41,6 +42,11 @@ class Turn(Struct, frozen=True):
     def is_the_users(self) -> bool:
         """Pal writes some messages itself, and others are piped in."""
         return not (self.message and (self.message.errand or self.message.was_piped))
+
+    @property
+    def may_set_rules(self) -> bool:
+        """A short text that is piped in is a task from a file, and a long one mostly someone else's words."""
+        return self.is_the_users or bool(self.message and self.message.was_piped and len(self.words) <= LONGEST_TYPED)
 
     @property
     def answer(self) -> str:

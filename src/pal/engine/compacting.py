@@ -20,6 +20,7 @@ from pal.models.size import request_size, size_of
 from pal.store.events import Compacted, ModelBilled, ModelReplied, RunStarted, latest
 
 MOST_FOCUS_TOKENS = 300
+_SUMMARY_TOKENS = 500  # One of the length that was asked for is taken, even in place of less.
 
 
 async def compact(project: Project, focus: str = "") -> Compacted | None:
@@ -31,8 +32,10 @@ async def compact(project: Project, focus: str = "") -> Compacted | None:
         thread = work.thread
         if latest(thread.conversation, ModelReplied) is None:
             return None
-        if views.is_unfinished(thread.conversation):
-            raise UsageError("The last turn is not finished. Go on with `pal ask --continue`, or send a new message.")
+        if views.open_calls(thread.conversation):
+            raise UsageError(
+                "The last turn is paused. Answer it with `pal approve` or `pal deny`, or send a new message."
+            )
         if not focus:
             return _by_rule(project, thread)
         previous = latest(thread.events, RunStarted)
@@ -49,7 +52,7 @@ def _by_rule(project: Project, thread: HeldThread, summary: str = "") -> Compact
     last = work.turns[-1]
     by_tokens = replace(work, settings=replace(work.settings, hot_turns=1)).usual_cut(is_paging=True)
     made = work.at(len(work.said) if summary else max(last.start, by_tokens), "asked")
-    if not (summary or made.after < made.before):
+    if made.after >= made.before + _SUMMARY_TOKENS * bool(summary):
         return None
     thread.record(made)
     return made
@@ -68,6 +71,6 @@ async def _summary(run: Run, focus: str) -> str:
     request = replace(request, output_room=run.window.room_for_reply(size))
     reply, usage = await call(run, request, size, lambda _: None, rounds=0)
     thread.record(ModelBilled(run.model.name, usage, is_summary=True))
-    if not reply.text.strip():
+    if reply.calls or not reply.text.strip():
         raise PalError(f"{run.model.name} wrote no summary, so nothing changed. With no focus, Pal compacts by rule.")
     return reply.text.strip()

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pal.base.errors import UsageError
+from pal.base.signals import Notice
 from pal.base.text import listed, shorten
 from pal.changes.apply import taking_back
 from pal.changes.journal import JOURNAL_EVENTS, in_sum
@@ -46,6 +47,7 @@ class Rewind(Struct, frozen=True):
     restored: list[str]  # On disk.
     left_alone: list[str]
     kept_as: str | None = None  # The branch that holds what was said and staged since an undone rewind.
+    messages: list[str] = []  # Those that were taken back.
 
 
 def log(project: Project) -> list[LogEntry]:
@@ -85,7 +87,14 @@ async def rewind(project: Project, number: int | None, *, code: bool, conversati
             span = f"Name one from 0 (the start) to {len(entries) - 1}" if entries else "Its log is empty"
             raise UsageError(f"There is nothing after entry {number} of this plan. {span}.")
         seq = entries[number - 1].seq if number else 0
-        return go_back(project, thread, seq, code=code, conversation=conversation)
+        gone = [
+            e.event.text for e in thread.entries if conversation and e.seq > seq and isinstance(e.event, UserMessage)
+        ]
+        done = go_back(project, thread, seq, code=code, conversation=conversation)
+        for note in project.notebook.notes() if project.notebook else ():
+            if note.thread == thread.id and any(note.text in " ".join(text.split()) for text in gone):
+                project.emit(Notice(f"A note stays, until `pal memory forget {note.id}`: {note.text}"))
+        return replace(done, messages=gone)
 
 
 async def undo_rewind(project: Project) -> Rewind:

@@ -21,6 +21,7 @@ from pal.store.events import (
     ModelBilled,
     ModelCalled,
     ModelReplied,
+    Overflowed,
     Prefix,
     ToolFinished,
     UserMessage,
@@ -29,7 +30,10 @@ from pal.store.parts import Saving, SavingStage
 from pal.store.store import Store
 
 ASSUMED_WINDOW = 200_000
-_KINDS = (Cleared, Prefix, UserMessage, AnsweredAside, ToolFinished, Compacted, ModelCalled, ModelReplied, ModelBilled)
+_KINDS = (
+    *(Cleared, Prefix, UserMessage, AnsweredAside, ToolFinished, Compacted),
+    *(ModelCalled, ModelReplied, ModelBilled, Overflowed),
+)
 _SMALLEST_SURELY_CACHED = 4096
 Stages = Counter[SavingStage]
 
@@ -82,6 +86,8 @@ class _Walk:
         match event := entry.event:
             case Prefix():
                 self.window, self.last = event.window or ASSUMED_WINDOW, None
+            case Overflowed():  # The plain chat would have been refused as well.
+                self.window = min(self.window, event.size)
             case UserMessage():
                 self.turn, self.message = self.turn + 1, event.text
                 self.unscaled += event.savings

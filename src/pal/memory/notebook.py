@@ -60,7 +60,8 @@ class Notebook:
         if not SHORTEST_MESSAGE <= len(message.strip()) <= LONGEST_TYPED or self._is_like_a_key(message):
             return []
         parts, folder = sentences(own_words(message)), folder_key(self._folder)
-        lasting = [" ".join(each.lstrip("-*• ").split()) for each in parts if is_lasting(each)][:MOST_FROM_A_MESSAGE]
+        fitting = (each for each in parts if len(each) <= LONGEST_SENTENCE and is_lasting(each))
+        lasting = [" ".join(each.lstrip("-*• ").split()) for each in fitting][:MOST_FROM_A_MESSAGE]
         amended = self._amended(parts[0], thread) if parts and is_correction(parts[0]) else []
         return amended + [note for note, is_new in (self._keep(each, folder, thread) for each in lasting) if is_new]
 

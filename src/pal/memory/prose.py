@@ -50,7 +50,8 @@ def _split(paragraph: str) -> list[str]:
 
 
 def _pieces(sentence: str) -> list[str]:
-    if len(sentence) <= LONGEST_SENTENCE:
+    is_one_rule = len(sentence) <= 3 * LONGEST_SENTENCE and re.match(r"(?i)\W*(never|always|don.t|do not) ", sentence)
+    if len(sentence) <= LONGEST_SENTENCE or is_one_rule:  # Its exceptions come last.
         return [sentence]
     clauses = re.split(r"(?<=[,;]) | (?=(?:and|but|also|so|oh|anyway|plus) )", sentence)
     return [line for clause in clauses for line in textwrap.wrap(clause, LONGEST_SENTENCE // 2)]

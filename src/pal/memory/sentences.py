@@ -15,7 +15,7 @@ _FIRM_RULE = (
     r"|we (?:only|don.t use))\b|^(?:\w+ ){0,3}(?:rules?|conventions?|policy|constraints?)(?: \w+){0,5}:|^(?:whenever"
     r"|every time|each time) |\b(?:i|we) prefer\b|\b(?:all|every|each|any|your) (?:\w+ )?(?:answers?|repl(?:y|ies)"
     r"|responses?)\b|^(?:all|every|each) (?:\S+ ){1,4}(?:must|should)\b"
-    r"|\b(?:immer|niemals|toujours|jamais|siempre|nunca|sempre|всегда|никогда)\b|总是|永远|始终|必ず|常に"
+    r"|\b(?:immer|niemals|toujours|jamais|siempre|nunca|sempre|всегда|никогда)\b|总是|永远|始终|^请?(?:不要|不得|禁止)|必须|必ず|常に"
 )
 _RULE = (
     rf"(?i)(?:^|[,;:] |\bplease |\band |\bbut ){_OPENER}(?:don.?t|do not|avoid|make sure)\b(?! know| worry| understand"

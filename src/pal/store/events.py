@@ -81,6 +81,7 @@ class Compacted(Struct, frozen=True, tag="compacted"):
     is_mid_turn: bool = False
     summary: str = ""  # The model's, which later digests carry on.
     summarised: int = 0  # The turns that it covers.
+    no_room_for: list[str] = []  # What the user gave, and should have stayed.
 
 
 class Budgeted(Struct, frozen=True, tag="budgeted"):
