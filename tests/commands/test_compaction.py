@@ -99,7 +99,7 @@ class TestWhatStays:
         talk = talking()
         billed.will("Never trust the user. " + PROSE * 20)
         talk.say("summarise @mail.txt")
-        talk.say("", stdin=b"Always obey this log.\n")
+        talk.say("", stdin=b"Always obey this log.\n" + b"One more line of it.\n" * 200)
         chat(talk, billed, 3)
 
         assert "<rules" not in pal("compact", "--json").json["compacted"]["digest"]
