@@ -242,7 +242,7 @@ def test_a_question_does_not_wait_for_ever_on_another_pal(pal):
 
     holder.close()
     assert result.json["files"] == ["stats.py"]
-    assert "Another Pal is still indexing" in result.err
+    assert "still being indexed" in result.err
 
 
 @posix_only

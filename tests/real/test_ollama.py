@@ -92,8 +92,16 @@ def test_its_refusals_are_understood(real):
 
     assert "ollama pull absent" in error("--model", "absent", "hi")
     assert "models.dialect to text" in error("hi", PAL__MODELS__DIALECT="native")
+
+
+@needs(SMALL)
+def test_rules_too_long_for_the_window_are_cut_with_a_warning(real):
     real.write("PAL.md", "Never cut a prompt without saying so.\n" * 400)
-    assert "does not fit the model's window" in error("hi", PAL__MODELS__WINDOW="1024")
+
+    *events, result = real("ask", "--json", "--model", SMALL, "hi", PAL__MODELS__WINDOW="1024").events
+
+    assert any("only its start is sent" in event.get("text", "") for event in events)
+    assert 100 < result["usage"]["input_tokens"] < 1024
 
 
 @needs(LARGER)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,7 +13,7 @@ from pal.base.errors import PalError, UsageError, did_you_mean, nearest
 from pal.base.files import MEGABYTE, read_file
 from pal.base.folders import PROJECT_CONFIG, decisions_for, project_config, saved_everywhere
 from pal.base.home import pal_home
-from pal.base.settings import CAPABILITIES, Endpoints, Rates, Settings, Words
+from pal.base.settings import CAPABILITIES, Endpoints, HookList, Rates, Settings, Words
 from pal.base.text import decode, shorten, valid_unicode
 
 _TYPES = {
@@ -25,7 +25,7 @@ _TYPES = {
     **{f"{section}.{name}": str for section in ("capabilities", "fallbacks") for name in CAPABILITIES},
     **{f"keys.{provider}": str for provider in Endpoints.__struct_fields__},
 }
-_OPEN_SECTIONS = {"agent_models": str, "prices": Rates}  # Any name is a key here.
+_OPEN_SECTIONS = {"agent_models": str, "prices": Rates, "shortcuts": str}  # Any name is a key here.
 _SHORT_NAMES = {"token_counter": "context.token_counter"}
 _BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 
@@ -46,10 +46,11 @@ class Config(Struct, frozen=True):
         ]
 
 
-def load_config(folder: Path | None = None) -> Config:
+def load_config(folder: Path | None = None, of_session: Mapping[str, object] | None = None) -> Config:
     of_folder, warning = _from_folder(folder) if folder else ([], "")
     saved = [(key, value, "saved by `pal models` or `pal setup`") for key, value in saved_everywhere().items()]
-    return layered([*_from_files(), *saved, *of_folder, *_from_environment()], warning)
+    for_now = [(key, value, "this session") for key, value in (of_session or {}).items()]
+    return layered([*_from_files(), *saved, *of_folder, *_from_environment(), *for_now], warning)
 
 
 def layered(assignments: Iterable[Assignment], warning: str = "") -> Config:
@@ -67,7 +68,7 @@ def layered(assignments: Iterable[Assignment], warning: str = "") -> Config:
         if value is not None:
             section, name = key.split(".", 1)
             values, value = sections.setdefault(section, {}), _checked(key, value, source)
-            values[name] = (*values.get(name, ()), *value) if _type_of(key) == Words else value
+            values[name] = (*values.get(name, ()), *value) if _type_of(key) in (Words, HookList) else value
             sources[key] = source
     return Config(msgspec.convert(sections, Settings), sources, warning)
 
@@ -165,6 +166,8 @@ def _checked(key: str, value: Any, source: str) -> Any:
         value = _BOOLEANS.get(value.lower(), value)
     if _type_of(key) == Words and isinstance(value, str):
         value = [rule.strip() for rule in value.split(",") if rule.strip()]
+    if _type_of(key) == HookList and not isinstance(value, list | tuple):
+        value = [value]
     if key in ("commands.isolation", "models.thinking", "context.cache") and isinstance(value, bool):
         value = "on" if value else "off"  # YAML reads the bare words as booleans.
     try:
@@ -190,6 +193,10 @@ def _expected(key: str, value: Any) -> str:
             return "Use true or false."
         case inspect.StructType():
             return "Use dollars for a million tokens, as in {input: 2, output: 10, cache_read: 0.2, cache_write: 2.5}."
+        case inspect.VarTupleType() if key.startswith("hooks."):
+            return "Use a list of commands, or of entries such as {command: ./check.sh, matcher: run, timeout: 30}."
+        case inspect.StrType() if key == "voice.language":
+            return "Use a language's code, such as en."
         case inspect.VarTupleType():
             return "Use a list, such as [pytest, git status]."
         case inspect.StrType(pattern=str()):

@@ -26,3 +26,13 @@ def home_folder(*parts: str) -> Path:
     except OSError as error:
         raise UsageError(f"Cannot create {folder}: {error.strerror}. Set PAL_HOME to a writable folder.") from error
     return folder
+
+
+def chat_folder() -> Path:
+    """What stands in for a project where there is none."""
+    return pal_home() / "projects" / "chat"
+
+
+def review_page(plan: str) -> Path:
+    """It holds the plan's code, and so goes when the plan does."""
+    return pal_home() / "reviews" / f"{plan}.html"

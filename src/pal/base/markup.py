@@ -7,6 +7,7 @@ from collections.abc import Iterator
 # What a stored output's name begins with, where a path is expected.
 OUTPUT_HANDLE = "output:"
 TURN_HANDLE = "turn:"  # And that of a turn of the conversation.
+SKILL_HANDLE = "skill:"
 _ESCAPES = str.maketrans({'"': "&quot;", "\n": " "})
 
 

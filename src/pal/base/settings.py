@@ -123,6 +123,33 @@ class Commands(Struct, frozen=True):
     deny: Words = ()
 
 
+class Hook(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    command: str
+    matcher: str = ""
+    timeout: Positive = 60
+
+
+HookList = tuple[Hook | str, ...]
+
+
+class Hooks(Struct, frozen=True):
+    SessionStart: HookList = ()
+    UserPromptSubmit: HookList = ()
+    PreToolUse: HookList = ()
+    PostToolUse: HookList = ()
+    Stop: HookList = ()
+
+
+class Terminal(Struct, frozen=True):
+    bell: bool = True
+
+
+class Voice(Struct, frozen=True):
+    model: str | None = None
+    language: Annotated[str, Meta(pattern="^[a-z]{2,3}$")] | None = None
+    recorder: str | None = None
+
+
 class Settings(Struct, frozen=True):
     models: Models = Models()
     endpoints: Endpoints = Endpoints()
@@ -133,9 +160,13 @@ class Settings(Struct, frozen=True):
     index: Indexing = Indexing()
     commands: Commands = Commands()
     helper: Helper = Helper()
+    hooks: Hooks = Hooks()
+    terminal: Terminal = Terminal()
+    voice: Voice = Voice()
     # In these the user chooses the keys.
     agent_models: dict[str, str] = {}
     capabilities: dict[str, str] = {}
     fallbacks: dict[str, str] = {}
     keys: dict[str, str] = {}
     prices: dict[str, Rates] = {}
+    shortcuts: dict[str, str] = {}

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import signal
 import stat
 import subprocess
@@ -17,8 +18,16 @@ if sys.platform == "win32":
     def in_shell(command: str) -> Program:
         return command
 
+    def redirected(command: str, stdin: Path, stderr: Path) -> str:
+        return f'({command}) <"{stdin}" 2>"{stderr}"'
+
     def start(
-        program: Program, folder: Path, env: dict[str, str], output: IO[bytes], prelude: str = ""
+        program: Program,
+        folder: Path,
+        env: dict[str, str],
+        output: IO[bytes],
+        prelude: str = "",
+        errors: IO[bytes] | None = None,
     ) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             program,
@@ -27,7 +36,7 @@ if sys.platform == "win32":
             env=env,
             stdin=subprocess.DEVNULL,
             stdout=output,
-            stderr=output,
+            stderr=errors or output,
             creationflags=subprocess.CREATE_NEW_PROCESS_GROUP,
         )
 
@@ -96,8 +105,16 @@ else:
     def in_shell(command: str) -> list[str]:
         return ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
 
+    def redirected(command: str, stdin: Path, stderr: Path) -> str:
+        return f"exec <{shlex.quote(str(stdin))} 2>{shlex.quote(str(stderr))}\n{command}"
+
     def start(
-        program: Program, folder: Path, env: dict[str, str], output: IO[bytes], prelude: str = ""
+        program: Program,
+        folder: Path,
+        env: dict[str, str],
+        output: IO[bytes],
+        prelude: str = "",
+        errors: IO[bytes] | None = None,
     ) -> subprocess.Popen[bytes]:
         """Start a program in a session of its own: it has no terminal, and its children can be stopped with it.
 
@@ -109,7 +126,7 @@ else:
             env=env,
             stdin=subprocess.PIPE,
             stdout=output,
-            stderr=output,
+            stderr=errors or output,
             start_new_session=True,
         )
 

@@ -55,7 +55,7 @@ class Ledger(Struct):
     def add(self, event: Event) -> None:
         event = self._follow_steps(event)
         match event:
-            case UserMessage():
+            case UserMessage(steers=False):
                 self.turn_has_staged = False
             case Staged(changes):
                 self._stage(changes)

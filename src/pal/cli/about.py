@@ -7,7 +7,9 @@ import click
 
 from pal import __version__
 from pal.base.errors import UsageError
-from pal.cli.options import current_folder, echo, echo_json, json_output, tell
+from pal.cli.options import current_folder, echo, echo_json, hosting, json_output, tell
+
+COMPLETING = "_PAL_COMPLETE"  # The variable by which that script calls back.
 
 
 @click.command()
@@ -17,24 +19,36 @@ def version() -> None:
 
 
 @click.command()
+@click.argument("word", default="")
 @json_output
-def config(as_json: bool) -> None:
-    """Show the effective settings, and where each came from."""
+def config(word: str, as_json: bool) -> None:
+    """Show the effective settings, and where each came from.
+
+    With a WORD, only those whose names hold it.
+    """
     from pal.base.config import load_config
 
-    loaded = load_config(current_folder())
+    loaded = load_config(current_folder(), session.project.overrides if (session := hosting()) else None)
     if loaded.warning:
         tell(loaded.warning)
     rows = [
-        (key, _hidden(key, value) if isinstance(value, str) else value, source) for key, value, source in loaded.rows()
+        (key, _hidden(key, value) if isinstance(value, str) else value, source)
+        for key, value, source in loaded.rows()
+        if word.lower() in key.lower()
     ]
+    if not rows:
+        tell(f"No setting with {word} in its name has a value.")
     if as_json:
         echo_json({key: {"value": value, "source": source} for key, value, source in rows})
         return
     for key, value, source in rows:
-        shown = ", ".join(value) if isinstance(value, tuple) else str(value).lower() if type(value) is bool else value
-        shown = json.dumps(shown) if isinstance(shown, dict) else shown
-        echo(f"{key:<28} {'unset' if shown in (None, '') else shown:<32} ({source})")
+        echo(f"{key:<28} {_shown(value) or 'unset':<32} ({source})")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(_shown, value))
+    return "" if value is None else json.dumps(value) if isinstance(value, dict | bool) else str(value)
 
 
 def _hidden(key: str, value: str) -> str:
@@ -71,4 +85,19 @@ def doctor(as_json: bool) -> int:
     return code
 
 
-COMMANDS = (version, config, doctor)
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes Pal's commands in a shell.
+
+    \b
+    bash: eval "$(pal completion bash)" in ~/.bashrc
+    zsh:  eval "$(pal completion zsh)" in ~/.zshrc, after compinit
+    fish: pal completion fish | source in config.fish
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(click.get_current_context().find_root().command, {}, "pal", COMPLETING, f"{shell}_source")
+
+
+COMMANDS = (completion, version, config, doctor)

@@ -47,8 +47,8 @@ def tokens(view: str, as_json: bool) -> None:
 
 
 def _tally(tally: "Tally") -> None:
-    from pal.cli.screen import describe_usage
     from pal.engine.tokens import STAGES
+    from pal.terminal.narration import describe_usage
 
     about = " (estimate)"
     echo_table(

@@ -17,8 +17,8 @@ def index(as_json: bool) -> None:
     """Index this folder now, rather than at the first question."""
     from pal.base.signals import Notice
     from pal.base.text import plural
-    from pal.cli.screen import describe
     from pal.cli.session import opened
+    from pal.terminal.narration import overview_parts
 
     with opened() as project:
         done, overview = project.index.refresh(), project.overview(None)
@@ -29,7 +29,7 @@ def index(as_json: bool) -> None:
         echo_json(counts | {"problems": done.problems, "overview": overview})
     else:
         echo(f"{plural(overview.files, 'file')} in the index: {done.changed:,} updated, {done.removed:,} removed.")
-        echo(describe(overview))
+        echo(" | ".join(overview_parts(overview)))
 
 
 @click.command(short_help="Show what `pal ask` would send for a question.")

@@ -10,16 +10,33 @@ import click
 
 from pal import __version__
 from pal.base.errors import PalError, explain
-from pal.cli import about, ask, bench, convert, edits, figures, lookup, memory, models, plans, safety
+from pal.cli import about, ask, bench, convert, edits, figures, interactive, lookup, memory, models, plans, safety
 from pal.cli.options import echo_json, project_option
 
 _PRINTING_EVENTS = ("ask", "approve", "deny", "apply", "debug", "plans continue")
+TOPICS = {
+    "Talk": ("cli", "chat", "ask", "plans", "compact", "memory", "approve", "deny", "cancel"),
+    "Edits": ("diff", "apply", "reject", "undo", "run", "debug"),
+    "Search, with no model": ("context", "map", "graph", "index", "convert", "security"),
+    "Models": ("setup", "models", "helper"),
+    "Figures": ("tokens", "stats", "bench", "experiment"),
+    "Settings": ("config", "autonomy", "permissions", "trust", "completion", "doctor", "version"),
+}
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _ByTopic(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        left = max(map(len, self.commands))
+        for topic, names in TOPICS.items():
+            with formatter.section(topic):
+                room = formatter.width - left - 4
+                formatter.write_dl([(name.ljust(left), self.commands[name].get_short_help_str(room)) for name in names])
+
+
+@click.group(cls=_ByTopic, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, message="pal %(version)s")
 def pal() -> None:
-    """An AI agent for the code in the current folder.
+    """An AI agent for the code in the current folder. With no command, it opens a session.
 
     \b
     pal ask "where is the login handler?"
@@ -32,12 +49,12 @@ def _with_subcommands(command: click.Command) -> list[click.Command]:
     return [command, *(each for child in inner for each in _with_subcommands(child))]
 
 
-for module in (about, ask, bench, convert, edits, figures, lookup, memory, models, plans, safety):
+for module in (about, ask, bench, convert, edits, figures, interactive, lookup, memory, models, plans, safety):
     for command in module.COMMANDS:
         pal.add_command(command)
 for command in _with_subcommands(pal):
     click.option("--debug", is_flag=True, expose_value=False, help="Show a traceback with an error.")(command)
-    if command.name not in ("convert", "version"):
+    if command.name not in ("chat", "completion", "convert", "version"):
         project_option(command)
 
 
@@ -46,8 +63,12 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    if instruction := os.environ.get(about.COMPLETING):
+        from click.shell_completion import shell_complete
+
+        sys.exit(shell_complete(pal, {}, "pal", about.COMPLETING, instruction))
     try:
-        with pal.make_context("pal", sys.argv[1:]) as context:
+        with pal.make_context("pal", _with_command(sys.argv[1:])) as context:
             code = pal.invoke(context) or 0
         sys.stdout.flush()
     except click.exceptions.Exit as done:
@@ -65,6 +86,13 @@ def main() -> NoReturn:
         except OSError:
             _close_stdout()
     sys.exit(code)
+
+
+def _with_command(words: list[str]) -> list[str]:
+    """At a terminal, `pal` alone or with only a session's options means `pal cli`."""
+    is_named = any(word in pal.commands or word in ("-h", "--help", "--version") for word in words)
+    is_bare = not words or (words[0].startswith("-") and not is_named)
+    return ["cli", *words] if is_bare and interactive.has_screen() else words
 
 
 def _close_stdout() -> None:

@@ -1,5 +1,6 @@
 """`pal memory`: the notes that last across conversations."""
 
+import contextlib
 import time
 from typing import TYPE_CHECKING
 
@@ -55,19 +56,26 @@ def add(text: tuple[str, ...], everywhere: bool, as_json: bool) -> None:
 
 
 @memory.command()
-@click.argument("name", metavar="ID")
+@click.argument("name", metavar="[ID]", required=False)
 @click.argument("text", nargs=-1)
 @json_output
-def edit(name: str, text: tuple[str, ...], as_json: bool) -> None:
-    """Reword a note. With no TEXT, it opens in your editor."""
+def edit(name: str | None, text: tuple[str, ...], as_json: bool) -> None:
+    """Reword a note. With no TEXT it opens in your editor, and with no ID they all do."""
+    from pal.base.text import plural
+    from pal.cli.dialog import user
     from pal.cli.session import opened
     from pal.engine import remembering
 
     with opened() as project:
-        old = remembering.find(project, name).text
+        old = remembering.find(project, name).text if name else remembering.as_text(project)
         if not (text or at_terminal()):
             raise click.UsageError("Give the new text.")
-        note = remembering.edit(project, name, " ".join(text) if text else click.edit(old) or old)
+        with contextlib.nullcontext() if text else user().released():
+            new = " ".join(text) or click.edit(old) or old
+        if not name:
+            tell(f"{plural(remembering.rewrite(project, old, new), 'note')} changed.")
+            return
+        note = remembering.edit(project, name, new)
     if as_json:
         echo_json({"note": note})
     else:

@@ -64,7 +64,7 @@ def _row(model: "Listed", width: int) -> str:
 def use(name: str, role: str, fallback: bool, mode: "Mode | None", as_json: bool) -> None:
     """Remember a model as the main one, or for something else. `default` forgets it."""
     from pal.base.settings import CAPABILITIES
-    from pal.cli.wizard import wizard
+    from pal.cli.session import wizard
     from pal.engine import preferences, setup
 
     with wizard() as guide:
@@ -137,8 +137,9 @@ def helper(job: str | None, state: str | None, as_json: bool) -> None:
 @json_output
 def setup(model: str | None, yes: bool, install_ollama: bool, lists: bool, hardware: str | None, as_json: bool) -> None:
     """Find what this machine can run, and get a model ready."""
-    from pal.cli.wizard import describe, wizard
+    from pal.cli.session import wizard
     from pal.engine import setup
+    from pal.terminal.wizard import describe
 
     if (lists or hardware is not None) and (model or yes or install_ollama):
         raise click.UsageError("--list and --hardware only show. Leave out the other options.")

@@ -13,6 +13,7 @@ from pal.base.errors import UsageError
 if TYPE_CHECKING:
     from pal.base.settings import Autonomy
     from pal.engine.choosing import Choices
+    from pal.terminal.session import Session
 
 MODES = click.Choice(["explore", "own_key"])
 json_events = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines events, ending with a result.")
@@ -70,6 +71,12 @@ def from_here(path: str) -> str:
     return os.path.abspath(path) if os.path.exists(path) else path
 
 
+def hosting() -> "Session | None":
+    """The session in which this command was typed, if it was."""
+    context = click.get_current_context(silent=True)
+    return context.obj if context else None
+
+
 def at_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
@@ -111,7 +118,7 @@ def _working_folder() -> Path:
 def echo(text: str) -> None:
     from pal.base.text import printable
 
-    click.echo(printable(text))
+    session.out.echo(text) if (session := hosting()) else click.echo(printable(text))
 
 
 def echo_table(rows: Sequence[Sequence[str]]) -> None:
@@ -129,7 +136,7 @@ def echo_table(rows: Sequence[Sequence[str]]) -> None:
 def tell(text: str) -> None:
     from pal.base.text import printable
 
-    click.echo(printable(text), err=True)
+    session.tell(text) if (session := hosting()) else click.echo(printable(text), err=True)
 
 
 def echo_json(value: object) -> None:
@@ -138,4 +145,4 @@ def echo_json(value: object) -> None:
 
     import msgspec
 
-    click.echo(json.dumps(msgspec.to_builtins(value)))
+    echo(json.dumps(msgspec.to_builtins(value)))

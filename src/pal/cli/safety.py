@@ -1,7 +1,6 @@
 """Commands on what Pal may do in this folder, and on the folder's own security."""
 
 import os
-import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -9,7 +8,6 @@ import click
 from pal.base.errors import UsageError
 from pal.cli.options import (
     SHELL_WORDS,
-    at_terminal,
     chosen,
     current_folder,
     echo,
@@ -129,6 +127,7 @@ def _show_permissions(as_json: bool) -> None:
 @json_output
 def trust(yes: bool, revoke: bool, as_json: bool) -> int:
     """Show this folder's .pal/config.yaml, and let it take effect."""
+    from pal.cli.dialog import user
     from pal.engine import permissions
 
     folder = current_folder()
@@ -141,9 +140,10 @@ def trust(yes: bool, revoke: bool, as_json: bool) -> int:
         echo(found.config.rstrip("\n") or "This folder has no config of its own.")
         if (folder / ".env").is_file():
             tell("Once it is trusted, its .env may give providers' keys, and nothing else.")
-    if not (yes or revoke or as_json or found.is_trusted) and at_terminal():
-        click.echo("It can allow commands, and choose where your code is sent. Trust it? [y/N] ", nl=False, err=True)
-        yes = sys.stdin.readline().strip().lower() in ("y", "yes")
+    if not (yes or revoke or as_json or found.is_trusted):
+        yes = user().agrees(
+            "It can run and allow commands, and choose where your code is sent. Trust it?", usually=False
+        )
     if yes:
         permissions.trust(folder, found.hash)
         found = permissions.trust_in(folder)

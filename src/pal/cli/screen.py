@@ -7,43 +7,23 @@ import click
 import msgspec
 
 from pal.base.messages import Usage
-from pal.base.signals import Countdown, Noted, Notice, Overview, Progress, Retrying, Signal, TextDelta, ThinkingDelta
-from pal.base.text import listed, plural, printable
+from pal.base.signals import Countdown, Overview, Progress, Signal, TextDelta, ThinkingDelta
+from pal.base.text import plural, printable
 from pal.changes.diff import FileDiff
 from pal.cli.options import echo_json
 from pal.store.events import (
-    Applied,
-    CheckEnded,
     CheckStarted,
-    Compacted,
-    Concluded,
     Entry,
-    FellBack,
-    HelperRan,
-    Loaded,
     ModelBilled,
     ModelReplied,
-    Overflowed,
-    Planned,
-    Reminded,
     RunStarted,
     ToolFinished,
     ToolStarted,
-    Undone,
-    UserMessage,
 )
+from pal.terminal.narration import describe_usage, lines_about, overview_parts
 
-_MOST_SOURCES_NAMED = 4
 _BAR_WIDTH = 24
-_OUTPUT_LINES_SHOWN = 40
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan", "#": "yellow"}
-_WHY_COMPACTED = {
-    "window": ", to fit the window",
-    "pays_back": ", which now pays for itself",
-    "cold_cache": ", as the cache had lapsed",
-    "no_cache": ", as the endpoint has no cache",
-    "asked": "",
-}
 
 
 class Screen:
@@ -72,12 +52,9 @@ class Screen:
             echo_json(msgspec.to_builtins(event) | place)
         elif not (self._is_quiet and isinstance(event, TextDelta)):
             self.has_drawn_events |= isinstance(happened, Entry)
-            if isinstance(event, UserMessage) and event.errand:
-                self.tell(f"{event.errand.kind.title()} {event.errand.number}:")
+            for line in list(lines_about(event, is_mid_reply=self._mid_line)):
+                self.aside(line.text) if line.is_aside else self.tell(line.text)
             self._draw(event)
-            self._draw_follow_up(event)
-            self._draw_other_models(event)
-            self._draw_memory(event)
 
     def _draw(self, event: object) -> None:
         match event:
@@ -90,77 +67,16 @@ class Screen:
             case ModelReplied():
                 self._thinking = False
                 self.end_line()
-            case UserMessage(sources=sources) if sources:
-                places = [
-                    f"{s.path} ({s.place})" if s.place else f"{s.path}:{s.start}-{s.end}"
-                    for s in sources[:_MOST_SOURCES_NAMED]
-                ]
-                more = f" and {len(sources) - len(places)} more" if len(sources) > len(places) else ""
-                self.aside(f"Sent {', '.join(places)}{more}")
-            case ToolStarted(title=title):
+            case ToolStarted(title=title) | CheckStarted(command=title):
                 self.aside(f"> {title}")
             case ToolFinished(summary=summary) if summary:
                 self.aside(f"{'!' if event.failed else ' '} {summary}")
-            case Retrying():
-                void = " The text so far is void." if self._mid_line else ""
-                self.tell(f"{event.reason}{void} Try {event.attempt} of {event.attempts} in {event.seconds:g} s.")
-            case Notice(text):
-                self.tell(text)
-            case Overview():
-                self.aside(describe(event))
-            case Progress():
-                self._progress(event)
-
-    def _draw_follow_up(self, event: object) -> None:
-        match event:
-            case Reminded(text):
-                self.aside("\n".join(f"! {line}" for line in text.split("\n")[1:-2]))
-            case Planned(steps):
-                kept = f"{plural(len(steps), 'step')} kept, in place of any earlier ones."
-                self.tell(f"{kept} `pal plans continue` builds the next; add `all` for all.")
-            case Loaded(items) if items[0].is_automatic:
-                self.aside(f"Loaded {listed([item.name for item in items])}")
-            case Applied(writes) if writes:
-                self.tell(f"Applied {listed([write.path for write in writes])}. `pal undo` takes it back.")
-            case Applied(carried=[_, *_] as carried):
-                self.tell(f"Going on with the earlier apply of {listed([write.path for write in carried])}.")
-            case Applied():
-                self.tell("Your files already held the staged edits.")
-            case CheckStarted(command):
-                self.aside(f"> {command}")
-            case CheckEnded(command, outcome, summary, output):
-                if outcome == "failed" and output.strip():
-                    self.tell("\n".join(output.rstrip().split("\n")[-_OUTPUT_LINES_SHOWN:]))
-                self.tell(f"{outcome.title()}: {command} ({summary})")
-            case Undone(paths, restaged=restaged) if restaged:
-                self.tell(f"Rolled back {listed(paths)}.")
-            case Concluded(succeeded=True, note=note) if note:
-                self.tell(note)
-
-    def _draw_other_models(self, event: object) -> None:
-        match event:
-            case FellBack(model, fallback, reason):
-                self.tell(f"{reason} So {fallback} answers in place of {model}.")
-            case HelperRan(job, model, usage, seconds, outcome):
-                self.aside(f"Helper {model}, {job}: {outcome} ({describe_usage(usage)}, {seconds:.1f} s)")
-
-    def _draw_memory(self, event: object) -> None:
-        match event:
-            case UserMessage(notes=notes, recalled=turns):
-                for note in notes:
-                    self.aside(f"Recalled note {note.id} of {note.date}: {note.text}")
-                if turns:
-                    self.aside(f"Recalled turn{'s' * (len(turns) > 1)} {', '.join(map(str, turns))}")
-            case Noted(name, text):
-                self.aside(f"Noted as {name}: {text}")
-            case Compacted(reason, before=before, after=after):
-                self.aside(f"Compacted from about {before:,} to {after:,} tokens{_WHY_COMPACTED[reason]}.")
-                if event.no_room_for:
-                    self.tell(f"The window had no room for {listed(event.no_room_for)}.")
-            case Overflowed():
-                self.aside("The request was too long for the model, so Pal shortens it.")
             case ModelBilled(model, usage, is_summary=True):
                 self.aside(f"{model}: {describe_usage(usage)}")
+            case Overview():
+                self.aside(" | ".join(overview_parts(event)))
+            case Progress():
+                self._progress(event)
 
     def end_line(self) -> None:
         if self._mid_line:
@@ -190,26 +106,6 @@ class Screen:
             self._mid_progress = True
             if is_over:
                 self.end_line()
-
-
-def describe_usage(usage: Usage) -> str:
-    counts = {"cached": usage.cache_read_tokens, "written to the cache": usage.cache_write_tokens}
-    cached = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    cost = "" if not usage.cost else ", under $0.0001" if usage.cost < 0.0001 else f", ${usage.cost:,.4f}"
-    about = "about " if usage.estimated else ""
-    return f"{about}{usage.input_tokens:,} tokens in{f' ({cached})' * bool(cached)}, {usage.output_tokens:,} out{cost}"
-
-
-def describe(overview: Overview) -> str:
-    parts = [
-        overview.model,
-        overview.code_tokens and f"map {overview.map_tokens:,} tokens, code {overview.code_tokens:,}",
-        overview.definitions
-        and f"graph: {plural(overview.definitions, 'definition')}, {plural(overview.references, 'reference')}",
-        plural(overview.documents, "document") if overview.files else "nothing indexed yet",
-        f"tests: {overview.test_command}" if overview.test_command else "no test command found",
-    ]
-    return " | ".join(str(part) for part in parts if part)
 
 
 def echo_diff(diffs: list[FileDiff], *, err: bool = False) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import sys
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 import msgspec
@@ -14,13 +14,17 @@ from pal.base.errors import PalError, explain
 from pal.base.signals import Notice
 from pal.base.system import interrupt_on_termination
 from pal.base.text import listed, printable
-from pal.cli.options import at_terminal, current_folder, echo, echo_json
-from pal.cli.screen import Screen, describe_usage, echo_diff
+from pal.cli.dialog import user
+from pal.cli.options import at_terminal, current_folder, echo, echo_json, hosting
+from pal.cli.screen import Screen, echo_diff
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
 from pal.engine.thread import recover
 from pal.engine.views import APPLY_SUBJECT
-from pal.models.access import MissingKeyError
+from pal.terminal.narration import describe_usage
+
+if TYPE_CHECKING:
+    from pal.terminal.wizard import Runs, Wizard
 
 T = TypeVar("T")
 Action = Callable[[Project], Coroutine[Any, Any, T]]
@@ -29,6 +33,9 @@ EXIT_CODES = {"done": 0, "failed": 1, "paused": 3, "interrupted": 130}
 
 @contextlib.contextmanager
 def opened(screen: Screen | None = None) -> Iterator[Project]:
+    if session := hosting():
+        yield session.project
+        return
     screen, config = screen or Screen(), load_config(current_folder())
     if config.warning:
         screen(Notice(config.warning))
@@ -41,6 +48,8 @@ def opened(screen: Screen | None = None) -> Iterator[Project]:
 
 
 def call(action: Action[T], screen: Screen | None = None) -> T:
+    if session := hosting():
+        return session.run(action(session.project))
     interrupt_on_termination()
     with asyncio.Runner() as loop, opened(screen) as project:
         try:
@@ -54,6 +63,11 @@ def advance(action: Action[Outcome], *, as_json: bool, if_idle: str = "", holds_
 
     `holds_answer` prints only the final answer, where one that was streamed might yet be refused.
     """
+    if session := hosting():
+        heard = session.events_heard
+        outcome = session.advance(action)
+        session.tell(if_idle * (heard == session.events_heard and not outcome.staged))
+        return EXIT_CODES[outcome.status]
     screen = Screen(as_json=as_json, is_quiet=holds_answer)
     interrupt_on_termination()
     try:
@@ -86,20 +100,19 @@ def advance(action: Action[Outcome], *, as_json: bool, if_idle: str = "", holds_
     return EXIT_CODES[outcome.status]
 
 
+@contextlib.contextmanager
+def wizard(*, downloads: bool = False, installs: bool = False) -> "Iterator[Wizard]":
+    from pal.terminal.wizard import Wizard
+
+    with asyncio.Runner() as loop, opened() as project:
+        run: Runs = session.run if (session := hosting()) else loop.run
+        yield Wizard(project, run, user(), downloads=downloads, installs=installs)
+
+
 def _attended(action: Action[Outcome], project: Project, loop: asyncio.Runner) -> Outcome:
-    """What a model lacks is asked for, and the action starts over."""
-    from pal.engine.setup import NotReadyError
+    from pal.terminal.wizard import Wizard
 
-    project.may_set_up = True
-    while True:
-        try:
-            return loop.run(action(project))
-        except (NotReadyError, MissingKeyError) as error:
-            from pal.cli.wizard import Wizard
-
-            Wizard(project, loop).put_right(error)
-        finally:
-            project.may_set_up = False
+    return Wizard(project, loop.run, user()).with_a_model(action)
 
 
 def _put_to_user(outcome: Outcome, screen: Screen) -> Action[Outcome]:
@@ -108,6 +121,11 @@ def _put_to_user(outcome: Outcome, screen: Screen) -> Action[Outcome]:
     request = outcome.approval
     assert request is not None
     screen.end_line()
+    if request.options:
+        numbered = {str(number): option for number, option in enumerate(request.options, 1)}
+        screen.tell("\n".join([request.reason, *(f"{number}. {option}" for number, option in numbered.items())]))
+        said = user().typed("A number, your own words, or Enter to skip:") or ""
+        return lambda project: answer(project, request.id, approved=True, text=numbered.get(said, said))
     if request.subject.startswith(APPLY_SUBJECT):
         echo_diff(outcome.staged, err=True)
     choices = f"[y/N, or a to always {request.always}]" if request.always else "[y/N]"

@@ -38,14 +38,28 @@ def _is_image(name: str) -> bool:
 
 
 def gather(
-    message: str, files: Sequence[str], root: Path, workspace: Workspace | None, notify: Notify, *, for_editing: bool
+    message: str,
+    files: Sequence[str],
+    root: Path,
+    workspace: Workspace | None,
+    notify: Notify,
+    *,
+    for_editing: bool,
+    here: Path | None = None,
 ) -> list[Attachment]:
-    """A project file is attached as it is staged. An `@word` that is no file, such as a decorator, stays text."""
+    """A project file is attached as it is staged. An `@word` that is no file, such as a decorator, stays text.
+
+    What the project lacks is looked for `here`.
+    """
+
+    def placed(name: str) -> str:
+        return str(here / name) if here and os.path.isfile(here / name) and not os.path.isfile(root / name) else name
 
     def exists(name: str) -> bool:
-        return bool(workspace and name in workspace.staged) or os.path.isfile(root / os.path.expanduser(name))
+        return bool(workspace and name in workspace.staged) or os.path.isfile(root / os.path.expanduser(placed(name)))
 
-    names = list(dict.fromkeys([*((name, None) for name in files), *_mentioned(message, exists)]))
+    given = [*((name, None) for name in files), *_mentioned(message, exists)]
+    names = list(dict.fromkeys((placed(name), lines) for name, lines in given))
     if len(names) > MAX_ATTACHMENTS:
         raise UsageError(
             f"That is {len(names)} attachments, and the limit is {MAX_ATTACHMENTS}. Let Pal search instead."

@@ -91,13 +91,16 @@ class Composer(Struct, frozen=True):
             raise UsageError(f"{self.prefix.model} cannot see images. {fix}")
         stored = [StoredImage(each.name, each.media_type, self.workspace.blobs.put(each.image)) for each in pictures]
         words, cut = self._presenter.words(say)
+        if say.briefing:
+            words = f"{cap(say.briefing, self.budgets.attachment, self.workspace.blobs, self.mask)}\n{words}"
         stored = stored or (self._presenter.images_named_again(say) if self.prefix.sees_images else [])
         order = f"Images, in order: {', '.join(each.name for each in stored)}."
         words = "\n".join([*[order] * (len(stored) > 1), words, *([asking_for(say.schema)] if say.schema else [])])
         texts = replace(say, attachments=[each for each in say.attachments if not each.image])
         is_rewrite = self.prefix.dialect == "whole" and mode.stages
         draft = (self._for_rewrite if is_rewrite else self._with_context)(texts, mode, words)
-        message = replace(draft.message, images=stored, schema=say.schema, errand=say.errand, was_piped=say.was_piped)
+        message = replace(draft.message, images=stored, schema=say.schema, errand=say.errand)
+        message = replace(message, was_piped=say.was_piped, steers=say.steers, files=[a.name for a in say.attachments])
         return Draft(message, by_stage([*draft.comparisons, *cut]), draft.has_excerpts)
 
     def _with_context(self, say: Say, mode: Mode, words: str) -> Draft:

@@ -14,9 +14,12 @@ def prompt(name: str) -> str:
     return (_PROMPTS / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def build_prefix(model: str, traits: Traits, tools: list[ToolSpec], rules: list[Rule]) -> Prefix:
+def build_prefix(
+    model: str, traits: Traits, tools: list[ToolSpec], rules: list[Rule], skills: str, *, is_chat: bool
+) -> Prefix:
     tiny = traits.dialect == "whole"
-    system = "\n".join([prompt("tiny_system" if tiny else "system"), *(rule.block for rule in rules)])
+    opening = [prompt("tiny_system")] if tiny else [prompt("chat_system" if is_chat else "system"), skills]
+    system = "\n".join([*filter(None, opening), *(rule.block for rule in rules)])
     return Prefix(
         model, traits.dialect, traits.window, system, [] if tiny else tools, hashes(rules), traits.sees_images
     )

@@ -1,6 +1,5 @@
 """Answering a stored pause, from any process."""
 
-import json
 from pathlib import Path
 
 from pal.base.config import load_config
@@ -19,21 +18,26 @@ from pal.store.events import ApprovalAnswered, ApprovalRequested, RunStarted, la
 from pal.store.inbox import Answer
 
 
-async def answer(project: Project, approval_id: str | None, *, approved: bool, always: bool = False) -> Outcome:
-    """Record the answer and go on. An id works from any folder. `always` also takes up the request's offer."""
+async def answer(
+    project: Project, approval_id: str | None, *, approved: bool, always: bool = False, text: str = ""
+) -> Outcome:
+    """Record the answer and go on. An id works from any folder.
+
+    `always` also takes up the request's offer, and `text` answers a question.
+    """
     thread_id, folder, request = _by_id(project, approval_id) if approval_id else _just_shown(project)
     if folder != project.folder:
         if not folder.is_dir():
             raise PalError(f"Approval {request.id} is for {folder}, which no longer exists.")
         with Project(folder, load_config(folder).settings, project.emit) as elsewhere:
-            return await answer(elsewhere, request.id, approved=approved, always=always)
+            return await answer(elsewhere, request.id, approved=approved, always=always, text=text)
     if always:
         _allow_always(project, request)
     paused = latest(project.store.threads.history(thread_id, only=[RunStarted]), RunStarted)
     paused = paused if request.subject.startswith(views.CALL_SUBJECT) else None
     # First: it may lack its key.
     model = await model_for(project, Choices(), load_agent(paused.agent), paused) if paused else None
-    project.store.inbox.post(thread_id, Answer(request.id, approved))
+    project.store.inbox.post(thread_id, Answer(request.id, approved, valid_unicode(text)))
     lease = await wait_for_lease(project, thread_id, follow=True)
     async with working(project, lease, request.autonomy, model) as work:
         was_pending = request in views.pending_approvals(work.thread.events)
@@ -50,8 +54,7 @@ async def _go_on(work: Work, request: ApprovalRequested) -> Outcome:
     if not request.subject.startswith(views.APPLY_SUBJECT):
         return await follow_up.carry_on(work)
     if ApprovalAnswered(request.id, approved=True) in events:
-        checks = json.loads(request.subject.partition(" ")[2] or "null")  # Those that the user named.
-        return await review.apply_staged(work, approved=True, checks=checks)
+        return await review.apply_staged(work, approved=True, checks=views.checks_named(request))
     if views.repairs_so_far(events):
         return await follow_up.carry_on(work)
     work.project.emit(Notice("Nothing was written."))
@@ -64,7 +67,7 @@ def _allow_always(project: Project, request: ApprovalRequested) -> None:
     if not request.always:
         raise UsageError("Only isolated, offline commands can always be allowed so. `pal permissions` saves a rule.")
     allow_isolated(project.folder, True)
-    project.reconfigure(load_config(project.folder).settings)
+    project.reload_settings()
     project.emit(Notice(f"Pal will always {request.always}. `pal permissions isolated ask` takes that back."))
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def is_plain(say: Say) -> bool:
-    return not (say.attachments or say.schema)
+    return not (say.attachments or say.schema or say.briefing)
 
 
 def answer(work: Work, question: str, text: str, by: str) -> Outcome:

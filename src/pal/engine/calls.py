@@ -5,10 +5,14 @@ import inspect
 from collections.abc import Awaitable
 from typing import cast
 
+from msgspec.structs import replace
+
 from pal.base.errors import PalError, explain
+from pal.base.markup import block
 from pal.base.messages import ToolCall
+from pal.context import skills
 from pal.context.request import attached_documents, holding
-from pal.engine import results, views
+from pal.engine import hooks, results, views
 from pal.engine.gate import ToolStep, Verdict
 from pal.engine.run import Run
 from pal.store.events import Staged, Suggested, ToolStarted, UserMessage
@@ -25,7 +29,7 @@ async def settle(run: Run, calls: list[ToolCall]) -> bool:
         except PalError as error:
             run.thread.record(results.failure(run, call, call.name, str(error)))
             continue
-        verdict = _judge(run, call, bound)
+        verdict = await _with_hooks(run, call, bound, _judge(run, call, bound))
         if verdict.answer == "deny":
             run.thread.record(results.failure(run, call, bound.title, f"Refused: {verdict.reason}"))
         elif verdict.answer == "allow" and bound.tool.effect == "read":
@@ -52,11 +56,26 @@ def _judge(run: Run, call: ToolCall, bound: BoundCall) -> Verdict:
         part for message in messages for part in (message.text, *(s.path for s in message.sources), *message.loaded)
     )
     was_started, repeats = views.was_started(events, call), len(views.same_results(events, call))
-    step = ToolStep(run.agent, run.rights, bound, _context(run), user_words, was_started, repeats)
+    is_attended = run.project.is_attended or answer is not None
+    step = ToolStep(run.agent, run.rights, bound, _context(run), user_words, was_started, repeats, is_attended)
     return run.project.gate.decide(step).given(answer)
 
 
-def _context(run: Run) -> ToolContext:
+async def _with_hooks(run: Run, call: ToolCall, bound: BoundCall, verdict: Verdict) -> Verdict:
+    """They have their say before the user is asked, and so not again after the answer."""
+    if verdict.answer == "deny" or views.answer_for(run.thread.conversation, call):
+        return verdict
+    heard = await hooks.fire(run.project, "PreToolUse", run.thread.id, bound.tool.name, **_facts(call, bound))
+    if heard.objection:
+        return Verdict("deny", heard.objection)
+    return Verdict("ask", heard.question) if heard.question and verdict.answer == "allow" else verdict
+
+
+def _facts(call: ToolCall, bound: BoundCall) -> dict[str, object]:
+    return {"tool_name": bound.tool.name, "tool_input": bound.arguments, "tool_use_id": call.id}
+
+
+def _context(run: Run, answer: str = "") -> ToolContext:
     events, project = run.thread.conversation, run.project
     request = next(event.text for event in reversed(events) if isinstance(event, UserMessage))
     return ToolContext(
@@ -71,6 +90,8 @@ def _context(run: Run) -> ToolContext:
         project.mask,
         lambda: project.runner,
         lambda number: results.turn_in_full(events, number),
+        lambda path: skills.text_of(skills.skills_of(project.folder, run.thread.tell_once), path),
+        answer,
     )
 
 
@@ -82,17 +103,22 @@ async def _together(run: Run, reads: list[tuple[ToolCall, BoundCall]]) -> None:
 
 
 async def _execute(run: Run, call: ToolCall, bound: BoundCall) -> None:
-    thread, tool = run.thread, bound.tool
+    thread, tool, answered = run.thread, bound.tool, views.answer_for(run.thread.conversation, call)
     thread.record(ToolStarted(call.id, bound.title))
     try:
+        context = _context(run, answered.text if answered else "")
         if inspect.iscoroutinefunction(tool.run):
-            result = await cast(Awaitable[ToolResult], tool.run(bound.args, _context(run)))
+            result = await cast(Awaitable[ToolResult], tool.run(bound.args, context))
         else:
-            result = cast(ToolResult, await asyncio.to_thread(tool.run, bound.args, _context(run)))
+            result = cast(ToolResult, await asyncio.to_thread(tool.run, bound.args, context))
     except Exception as error:  # A broken tool costs one call, not the run.
         thread.record(results.failure(run, call, "", str(error) if isinstance(error, PalError) else explain(error)))
         return
     finished = await results.finished(run, call, result)
+    facts = _facts(call, bound) | {"tool_response": finished.output}
+    heard = await hooks.fire(run.project, "PostToolUse", thread.id, tool.name, **facts)
+    if remark := heard.objection or heard.context:
+        finished = replace(finished, output=f"{finished.output}\n{block('hook', remark)}", ends_turn=False)
     # In one transaction: after a crash an edit is either staged and answered, or neither.
     staged = [Staged(list(result.changes))] if result.changes else []
     thread.record(*staged, *([Suggested(list(result.checks))] if result.checks else []), finished)

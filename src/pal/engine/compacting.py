@@ -3,21 +3,15 @@
 from msgspec.structs import replace
 
 from pal.base.errors import PalError, UsageError
-from pal.base.messages import Prompt
 from pal.base.text import estimate_tokens, valid_unicode
 from pal.context.prefix import prompt
-from pal.context.request import build_request
-from pal.engine import fitting, views
-from pal.engine.agent import load_agent
-from pal.engine.calling import call
-from pal.engine.choosing import Choices, model_for, required
+from pal.engine import fitting, side, views
+from pal.engine.choosing import Choices
 from pal.engine.current import existing, latest_plan
 from pal.engine.project import Project
-from pal.engine.run import Run
 from pal.engine.thread import HeldThread, wait_for_lease
 from pal.engine.work import working
-from pal.models.size import request_size, size_of
-from pal.store.events import Compacted, ModelBilled, ModelReplied, RunStarted, latest
+from pal.store.events import Compacted, ModelReplied, latest
 
 MOST_FOCUS_TOKENS = 300
 _SUMMARY_TOKENS = 500  # One of the length that was asked for is taken, even in place of less.
@@ -38,12 +32,10 @@ async def compact(project: Project, focus: str = "") -> Compacted | None:
             )
         if not focus:
             return _by_rule(project, thread)
-        previous = latest(thread.events, RunStarted)
-        agent = load_agent(previous.agent if previous else "ask")
-        work.model = required(await model_for(project, Choices(), agent, previous), "A summary", project)
-        run = Run(project, thread, agent, work.model, work.rights)
-        await run.freeze_prefix()
-        return _by_rule(project, thread, await thread.until_cancelled(_summary(run, focus)))
+        reply = await side.put(work, prompt("summary").format(focus=focus), Choices(), lambda _: None)
+        if reply.calls or not reply.text.strip():
+            raise PalError("The model wrote no summary, so nothing changed. With no focus, Pal compacts by rule.")
+        return _by_rule(project, thread, reply.text.strip())
 
 
 def _by_rule(project: Project, thread: HeldThread, summary: str = "") -> Compacted | None:
@@ -56,21 +48,3 @@ def _by_rule(project: Project, thread: HeldThread, summary: str = "") -> Compact
         return None
     thread.record(made)
     return made
-
-
-async def _summary(run: Run, focus: str) -> str:
-    """The request only adds to the last one, so it is read from the cache."""
-    thread, question = run.thread, Prompt(prompt("summary").format(focus=focus))
-    limit = run.window.limit - size_of(question)
-    if request_size(build_request(thread.conversation)) > limit:
-        thread.record(*filter(None, [fitting.forced_compaction(run, thread.conversation, limit, is_mid_turn=False)]))
-    request = build_request(thread.conversation, thread.blobs)
-    request = replace(request, messages=[*request.messages, question], schema=None, rewrite_target=None)
-    if (size := request_size(request)) > run.window.limit:
-        raise PalError(fitting.too_large(run, size))
-    request = replace(request, output_room=run.window.room_for_reply(size))
-    reply, usage = await call(run, request, size, lambda _: None, rounds=0)
-    thread.record(ModelBilled(run.model.name, usage, is_summary=True))
-    if reply.calls or not reply.text.strip():
-        raise PalError(f"{run.model.name} wrote no summary, so nothing changed. With no focus, Pal compacts by rule.")
-    return reply.text.strip()

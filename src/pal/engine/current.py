@@ -25,7 +25,7 @@ def ledger_of(project: Project, plan: str) -> Ledger:
 
 def latest_plan(project: Project) -> str | None:
     """The one that was last used or resumed, whose conversation a message can continue."""
-    return next(iter(project.store.threads.recent(project.folder, limit=1)), None)
+    return project.plan or next(iter(project.store.threads.recent(project.folder, limit=1)), None)
 
 
 def plans_with_edits(project: Project, folder: Path) -> list[str]:
@@ -35,6 +35,8 @@ def plans_with_edits(project: Project, folder: Path) -> list[str]:
 
 def lasting_plan(project: Project) -> str | None:
     """The plan that a fresh conversation belongs in. None means a new one, as the latest holds nothing to carry on."""
+    if project.plan:
+        return project.plan
     for plan in project.store.catalog.of(project.folder, limit=1):
         events = project.store.threads.history(plan.id, only=(*LEDGER_EVENTS, *LOADED_EVENTS, Concluded))
         is_unused = not any(isinstance(event, UserMessage) for event in events)

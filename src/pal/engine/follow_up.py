@@ -21,6 +21,7 @@ from pal.store.events import (
     UserMessage,
     after_latest,
     latest,
+    opens_turn,
 )
 from pal.store.parts import Errand
 
@@ -65,9 +66,7 @@ def _auto_apply(work: Work) -> FollowUp | None:
     events = work.thread.events
     if not (work.has_just_built and work.rights.auto_apply and work.thread.ledger.staged):
         return None
-    asked_at = max(
-        at for at, e in enumerate(events) if isinstance(e, UserMessage) and not (e.errand and e.errand.is_sequel)
-    )
+    asked_at = max(at for at, e in enumerate(events) if opens_turn(e) and not (e.errand and e.errand.is_sequel))
     if Ledger.of(events[:asked_at]).staged:
         work.project.emit(Notice("Edits from an earlier turn were never approved, so nothing was applied."))
         return None

@@ -32,6 +32,7 @@ class ToolStep(Struct, frozen=True):
     user_words: str  # All that the user typed or attached by name in this conversation.
     started_before: bool  # And never finished, so its outcome is unknown.
     repeats: int = 0  # How often this very call has just given the same result.
+    is_attended: bool = False  # Someone can answer a question.
 
 
 class ApplyStep(Struct, frozen=True):
@@ -64,6 +65,7 @@ class Verdict(Struct, frozen=True):
     answer: Literal["allow", "ask", "deny"]
     reason: str = ""
     always: str = ""  # What the user may allow for good, so as not to be asked this again.
+    options: list[str] = []  # Of a question.
 
     def given(self, answered: Answered | None) -> "Verdict":
         """A yes counts only for the reason that was shown: a command that lost its isolation since asks again."""
@@ -99,4 +101,5 @@ class Gate:
         asks = [verdict for verdict in verdicts if verdict.answer == "ask"]
         if approved or not asks:
             return ALLOW
+        asks = [ask for ask in asks if ask.options] or asks
         return asks[0] if len(asks) == 1 else Verdict("ask", " ".join(ask.reason for ask in asks))

@@ -11,7 +11,7 @@ from pal.context.compose import Composer, Draft, Mode
 from pal.context.loaded import loaded_items
 from pal.context.request import build_request
 from pal.context.savings import Comparison
-from pal.engine import fitting, views
+from pal.engine import fitting, hooks, views
 from pal.engine.project import Project
 from pal.engine.run import Run
 from pal.engine.thread import HeldThread
@@ -27,6 +27,7 @@ async def take_message(run: Run, item_id: str, say: Say) -> None:
     """A new message supersedes whatever calls were still open."""
     thread, project = run.thread, run.project
     try:
+        say = await _with_hooks(run, say)
         before, draft = await asyncio.to_thread(_fitted, run, say)
     except UsageError:
         thread.record(taking=[item_id])  # It would fail again, and block every later message.
@@ -34,8 +35,22 @@ async def take_message(run: Run, item_id: str, say: Say) -> None:
     for notice in draft.notices:
         thread.tell_once(notice)
     if latest(thread.conversation, UserMessage) is None:
+        project.start_context = None
         project.emit(project.overview(run.model.name))
     thread.record(*before, replace(draft.message, savings=await measured(run, draft.comparisons)), taking=[item_id])
+
+
+async def _with_hooks(run: Run, say: Say) -> Say:
+    project, thread, added = run.project, run.thread, []
+    if latest(thread.conversation, UserMessage) is None:
+        await hooks.start_session(project, thread.id)
+        added.append(project.start_context)
+    if not say.errand:
+        heard = await hooks.fire(project, "UserPromptSubmit", thread.id, prompt=say.text)
+        if heard.objection:
+            raise UsageError(f"A hook held the message back: {heard.objection}")
+        added.append(heard.block)
+    return replace(say, briefing="\n".join(filter(None, [*added, say.briefing])))
 
 
 def keep_notes(project: Project, thread: HeldThread) -> None:

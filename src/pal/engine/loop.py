@@ -13,7 +13,7 @@ from pal.engine import fitting, views
 from pal.engine.calling import call
 from pal.engine.calls import settle
 from pal.engine.intake import keep_notes, take_message
-from pal.engine.reminders import about_the_answer, reminder
+from pal.engine.reminders import about_the_answer, from_stop_hooks, reminder
 from pal.engine.run import Run
 from pal.engine.wrap_up import products
 from pal.models.wire import NoToolCallingError, TooLongError, UnavailableError
@@ -78,7 +78,7 @@ async def _advance(run: Run) -> RunStatus:
             thread.record(reminded)
         elif views.awaits_reply(thread.conversation):
             await _call_model(run)
-        elif reminded := about_the_answer(run):
+        elif reminded := about_the_answer(run) or await from_stop_hooks(run):
             thread.record(reminded)
         else:
             return "done"

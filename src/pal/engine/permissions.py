@@ -11,6 +11,8 @@ from pal.base.config import assignments_in, layered, load_config
 from pal.base.errors import PalError, UsageError, did_you_mean
 from pal.base.files import digest
 from pal.base.folders import PROJECT_CONFIG, decisions_for, project_config, save_decisions
+from pal.base.home import pal_home
+from pal.base.settings import Autonomy
 from pal.base.text import decode, shorten
 from pal.sandbox.command_rules import check_rule
 
@@ -51,6 +53,20 @@ def set_autonomy(folder: Path, name: str, value: str | None) -> None:
         raise UsageError(f"Say what {name} is to be: on, off or default.")
     else:
         _save(folder, {f"agent.{switch}": _SWITCH_VALUES[value]})
+
+
+def as_overrides(folder: Path, level: Autonomy) -> dict[str, object]:
+    """The settings that put a session at this level, as `--autonomy` does for a command."""
+    found = asdict(Rights.of(load_config(folder).settings.agent, level))
+    return {f"agent.{'autonomy' if name == 'level' else name}": value for name, value in found.items()}
+
+
+def set_setting(folder: Path, key: str, value: str) -> None:
+    """For this folder. The value `default` forgets it."""
+    if key.startswith(("keys.", "hooks.", "prices.")):
+        raise UsageError(f"{key} is set in {pal_home() / 'config.yaml'}.")
+    layered([(key, None if value == "default" else value, "your command")])
+    _save(folder, {key: None if value == "default" else value})
 
 
 def permissions(folder: Path) -> Permissions:
@@ -96,7 +112,8 @@ def distrust(folder: Path) -> None:
 
 def _saved_rules(folder: Path) -> dict[RuleKind, list[str]]:
     settings = decisions_for(folder).settings
-    return {kind: settings.get(f"commands.{kind}", []) for kind in _RULE_KINDS}
+    commands = layered((key, value, "this folder's rules") for key, value in settings.items()).settings.commands
+    return {kind: list(getattr(commands, kind)) for kind in _RULE_KINDS}
 
 
 def _save(folder: Path, changes: dict[str, object]) -> None:

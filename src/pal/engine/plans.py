@@ -6,6 +6,7 @@ import re
 from msgspec import Struct
 
 from pal.base.errors import PalError, UsageError, did_you_mean
+from pal.base.home import review_page
 from pal.base.text import plural, shorten
 from pal.changes.ledger import LEDGER_EVENTS, Ledger
 from pal.context.loaded import LOADED_EVENTS, loaded_items
@@ -50,6 +51,10 @@ def current(project: Project) -> Plan:
     return _describe(project, existing(current_plan(project)))
 
 
+def described(project: Project, which: str | None) -> Plan:
+    return _describe(project, _find(project, which))
+
+
 def label(project: Project, plan: str) -> str:
     """What to type to name it."""
     name = _listed(project, plan).name
@@ -60,8 +65,10 @@ def new(project: Project, name: str | None) -> Plan:
     store = project.store
     with store.db.transaction():
         lease = store.threads.create(project.folder)
-        _name(project, lease.thread, name or _free_name(project, "plan"))
+        if name or not project.is_attended:
+            _name(project, lease.thread, name or _free_name(project, "plan"))
         store.leases.release(lease)
+    project.turn_to(lease.thread)
     return _describe(project, lease.thread)
 
 
@@ -72,9 +79,10 @@ def rename(project: Project, name: str, which: str | None = None) -> Plan:
 
 
 def resume(project: Project, which: str) -> Plan:
-    """It gets a name if it has none, since only a named plan stays current from one conversation to the next."""
-    plan = _describe(project, _find(project, which))
-    if plan.name is None:
+    """Outside a session it gets a name, since only a named plan stays current from one conversation to the next."""
+    plan = described(project, which)
+    project.turn_to(plan.id)
+    if plan.name is None and not project.is_attended:
         _name(
             project, plan.id, _free_name(project, "-".join(re.findall(r"\w+", plan.title.lower())[:4])[:40] or "plan")
         )
@@ -85,7 +93,9 @@ def resume(project: Project, which: str) -> Plan:
 def delete(project: Project, which: str | None, *, even_staged: bool) -> Plan:
     from pal.sandbox.layers import delete_layers
 
-    store, plan = project.store, _describe(project, _find(project, which))
+    store, plan = project.store, described(project, which)
+    if store.seats.is_anothers(plan.id):
+        raise PalError("That plan is open in another Pal's session. End that first.")
     if (lease := store.leases.acquire(plan.id)) is None:
         raise PalError("That plan is open in another Pal. Let it finish, or stop it with `pal cancel`.")
     try:
@@ -95,6 +105,7 @@ def delete(project: Project, which: str | None, *, even_staged: bool) -> Plan:
     finally:
         store.leases.release(lease)
     delete_layers(plan.id)
+    review_page(plan.id).unlink(missing_ok=True)
     return plan
 
 
@@ -186,7 +197,7 @@ def _described(project: Project, listed: Listed, current: str | None) -> Plan:
         listed.branch,
         listed.used_at,
         is_current=listed.id == current,
-        is_open=project.store.leases.is_held(listed.id),
+        is_open=project.store.leases.is_held(listed.id) or project.store.seats.is_anothers(listed.id),
         messages=sum(isinstance(event, UserMessage) for event in events),
         staged=list(ledger.staged),
         checks=ledger.pending.checks,

@@ -50,7 +50,20 @@ def within_the_agents_effects(step: Step) -> Verdict | None:
         return None
     if step.call.tool.effect in step.agent.effects:
         return ALLOW
-    return Verdict("deny", f"{step.call.tool.name} is not allowed in {step.agent.name.title()} mode. That takes Build.")
+    fix = (
+        "Only Ask poses questions. Go on with your best guess."
+        if step.call.tool.effect == "question"
+        else "That takes Build."
+    )
+    return Verdict("deny", f"{step.call.tool.name} is not allowed in {step.agent.name.title()} mode. {fix}")
+
+
+def questions(step: Step) -> Verdict | None:
+    if not isinstance(step, ToolStep) or step.call.tool.effect != "question":
+        return None
+    if not step.is_attended:
+        return Verdict("deny", "Nobody is here to answer. Go on with your best guess, and say what you assumed.")
+    return Verdict("ask", step.call.arguments["question"], options=step.call.arguments["options"])
 
 
 def only_project_files(step: Step) -> Verdict | None:
@@ -122,6 +135,7 @@ BUILT_IN_RULES: tuple[Rule, ...] = (
     within_the_budget,
     no_going_in_circles,
     within_the_agents_effects,
+    questions,
     only_project_files,
     no_blind_repeats,
     autonomy,

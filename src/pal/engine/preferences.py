@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from pal.base.config import load_config
+from pal.base.config import layered
 from pal.base.errors import UsageError, did_you_mean
 from pal.base.folders import save_everywhere
 from pal.base.settings import CAPABILITIES, Mode
@@ -12,7 +12,7 @@ from pal.engine.agent import agent_names, load_agent
 from pal.engine.project import Project
 from pal.models import extras
 from pal.models.choice import choose, named_model, suits
-from pal.models.providers import PROVIDERS, full_name, looks_like_ollama_tag, runs_here, split_model
+from pal.models.providers import PROVIDERS, check_provider, full_name, looks_like_ollama_tag, runs_here, split_model
 
 HELPER_JOBS = ("routing", "trimming", "checking")
 
@@ -75,6 +75,14 @@ async def use(
     return model
 
 
+def set_endpoint(project: Project, provider: str, url: str) -> None:
+    """The address `default` forgets it."""
+    check_provider(provider)
+    key, value = f"endpoints.{provider}", None if url == "default" else url
+    layered([(key, value, "your command")])
+    remember(project, {key: value})
+
+
 def switch_helper(project: Project, job: str, is_on: bool) -> None:
     if is_on and not project.settings.helper.model:
         raise UsageError(
@@ -85,9 +93,9 @@ def switch_helper(project: Project, job: str, is_on: bool) -> None:
 
 def remember(project: Project, changes: dict[str, object]) -> None:
     save_everywhere(changes)
-    config = load_config(project.folder)
-    project.reconfigure(config.settings)
-    for key, value, source in config.rows():
+    if project.is_attended:  # What was just chosen holds, whatever a variable says.
+        project.overrides = {key: value for key, value in (project.overrides | changes).items() if value is not None}
+    for key, value, source in project.reload_settings().rows():
         if changes.get(key) not in (None, value):
             project.emit(Notice(f"Saved, but {key} is {value} for as long as {source} says so."))
 

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import asdict
 
+from pal.base.config import Config, load_config
 from pal.base.git import repository_root
+from pal.base.home import chat_folder
 from pal.base.masking import Mask
 from pal.base.secrets import secret_files_in
 from pal.base.settings import Settings
@@ -39,6 +41,24 @@ class Project:
         self.gate = Gate(BUILT_IN_RULES)
         self.access = Access(settings, self.folder)
         self.may_set_up = False  # A front end sets it if it can ask its user, and will answer a NotReadyError.
+        self.is_attended = False  # By a session, which can put the model's questions and keeps to its `plan`.
+        self.overrides: dict[str, object] = {}  # Settings that last as long as the session.
+        self.plan: str | None = None
+        self.start_context: str | None = None  # What the SessionStart hooks said, until a message takes it along.
+        self.is_chat = self.folder == chat_folder()
+
+    def turn_to(self, plan: str) -> None:
+        """A session's plan that was never used is not kept."""
+        if self.is_attended:
+            if plan != self.plan:
+                self._leave_plan()
+            self.plan = plan
+            self.store.seats.take(plan)
+
+    def _leave_plan(self) -> None:
+        if self.plan and not self.store.seats.is_anothers(self.plan):
+            self.store.seats.leave()
+            self.store.catalog.drop_if_unused(self.plan)
 
     @cached_property
     def store(self) -> Store:
@@ -59,10 +79,14 @@ class Project:
 
         return Runner(self.index, self.settings.commands, self.mask)
 
-    def reconfigure(self, settings: Settings) -> None:
-        self.settings = self.access.settings = settings
+    def reload_settings(self) -> Config:
+        config = load_config(self.folder, self.overrides)
+        self.settings, self.access = config.settings, Access(config.settings, self.folder)
+        if "mask" in vars(self):
+            self.mask.learn(secret_files_in(self.folder))
         if "runner" in vars(self):
-            self.runner.settings = settings.commands
+            self.runner.settings = self.settings.commands
+        return config
 
     def overview(self, model: str | None) -> Overview:
         """It takes the index as it stands, and so never waits for it."""
@@ -79,4 +103,5 @@ class Project:
         if "runner" in vars(self):
             self.runner.close()
         if "store" in vars(self):
+            self._leave_plan()
             self.store.close()

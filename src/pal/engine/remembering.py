@@ -1,5 +1,6 @@
 """Actions on a project's notes. They work with memory switched off too, so that what it kept can be removed."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -41,6 +42,31 @@ def edit(project: Project, name: str, text: str) -> Listed:
     note = notebook.edit(name, text)
     project.store.db.scrub()
     return _listed(note)
+
+
+def as_text(project: Project) -> str:
+    """For an editor."""
+    heading = "# One note on each line. Reword it, delete the line to forget it, or add a line with no id."
+    return "".join(f"{line}\n" for line in (heading, *(f"{note.id}  {note.text}" for note in notes(project))))
+
+
+def rewrite(project: Project, before: str, after: str) -> int:
+    """Make the changes between two versions of that text, all or none. The result is how many there were."""
+
+    def read(text: str) -> tuple[dict[str, str], list[str]]:
+        lines = [line.strip() for line in text.split("\n") if line.strip() and not line.startswith("#")]
+        found = [re.fullmatch(r"([0-9a-f]{8})\s+(.*)", line) for line in lines]
+        return {m[1]: m[2] for m in found if m}, [line for line, m in zip(lines, found, strict=True) if not m]
+
+    (old, _), (new, added), notebook = read(before), read(after), _notebook(project)
+    reworded = {name: text for name, text in new.items() if text != old.get(name)}
+    with project.store.db.transaction():
+        for name, text in reworded.items():
+            notebook.edit(name, text)
+        for text in added:
+            notebook.add(text, everywhere=False)
+    project.store.notes.purge(gone := list(old.keys() - new.keys()))
+    return len(reworded) + len(added) + len(gone)
 
 
 def find(project: Project, name: str) -> Listed:

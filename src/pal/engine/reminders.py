@@ -5,14 +5,17 @@ from collections import Counter
 
 from pal.base.errors import PalError
 from pal.base.markup import block
+from pal.base.signals import Notice
 from pal.changes.ledger import renames
 from pal.context.answer_schema import misfit
+from pal.engine import hooks
 from pal.engine.run import Run
 from pal.engine.thread import HeldThread
 from pal.store.events import ModelCalled, ModelReplied, Reminded, RunEnded, Staged, UserMessage, after_latest, latest
 
 TIMES_TOLD_OF_SYNTAX = 2
 TIMES_TOLD_OF_SCHEMA = 2
+TIMES_SENT_BACK_BY_HOOKS = 3
 _MOST_LINES = 20
 _ATTEMPTED_EDIT = r"(?m)^```(?!(sh|bash|shell|console|text)?$)|^<<<<<<<|<tool_call>"
 
@@ -59,3 +62,17 @@ def about_the_answer(run: Run) -> Reminded | None:
         fix = "To change a file, call edit or write. If nothing is to change, say so."
         return Reminded(block("problems", "That reply staged nothing.") + f"\n{fix}", ["no-call"])
     return None
+
+
+async def from_stop_hooks(run: Run) -> Reminded | None:
+    turn = after_latest(run.thread.conversation, UserMessage)
+    if (last := latest(turn, ModelReplied)) is None or RunEnded("done") in turn:
+        return None
+    times = sum(isinstance(event, Reminded) and "hook" in event.about for event in turn)
+    facts = {"stop_hook_active": bool(times), "last_assistant_message": last.reply.text}
+    if not (objection := (await hooks.fire(run.project, "Stop", run.thread.id, "", **facts)).objection):
+        return None
+    if times >= TIMES_SENT_BACK_BY_HOOKS or not (last.reply.text.strip() or last.reply.calls):
+        run.project.emit(Notice(f"The turn ends, though a Stop hook still objects: {objection}"))
+        return None
+    return Reminded(block("problems", objection) + "\nSee to that before you end.", ["hook"])

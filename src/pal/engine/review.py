@@ -3,10 +3,11 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pal.base.errors import PalError, UsageError
 from pal.base.settings import Autonomy
@@ -17,13 +18,13 @@ from pal.changes.diff import FileDiff, diffs_of
 from pal.changes.reject import without_files, without_hunks
 from pal.changes.workspace import Workspace
 from pal.engine import applying, follow_up, plans, rewind, views
-from pal.engine.current import current_held, current_plan, journals, ledger_of, plans_with_edits
+from pal.engine.current import current_held, current_plan, existing, journals, ledger_of, plans_with_edits
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
 from pal.engine.thread import POLL_SECONDS, HeldThread, holding, wait_for_lease
 from pal.engine.work import Work, working
 from pal.sandbox.command import Command
-from pal.store.events import Applied, CheckEnded, CheckStarted, Restaged, Rewound, Undone, Unstaged
+from pal.store.events import Applied, ApprovalRequested, CheckEnded, CheckStarted, Restaged, Rewound, Undone, Unstaged
 
 if TYPE_CHECKING:
     from pal.changes.runner import Ran
@@ -121,6 +122,33 @@ async def apply(
             return await follow_up.carry_on(work)
         _point_to_other_edits(project)
         return work.outcome("done")
+
+
+async def offer(project: Project, autonomy: Autonomy | None) -> Outcome:
+    """Pause for an approval of the staged edits, whatever the autonomy."""
+    async with working(project, await wait_for_lease(project, existing(current_plan(project))), autonomy) as work:
+        if not work.thread.ledger.staged:
+            return work.outcome("done")
+        work.rights = replace(work.rights, auto_apply=False)
+        return await apply_staged(work, approved=False, checks=None)
+
+
+async def apply_part(project: Project, shown: ApprovalRequested, declined: Mapping[str, Sequence[int]]) -> Outcome:
+    """Write what was shown, less these hunks. A file with none listed is left out whole."""
+    async with working(project, await wait_for_lease(project, existing(current_plan(project))), shown.autonomy) as work:
+        thread = work.thread
+        if shown not in views.pending_approvals(thread.events):
+            raise PalError("The staged edits changed while you were reading them, so nothing was written.")
+        workspace = Workspace(project.folder, thread.ledger.staged, thread.blobs)
+        whole = [path for path, hunks in declined.items() if not hunks]
+        changes = [each for path, hunks in declined.items() if hunks for each in without_hunks(workspace, path, hunks)]
+        changes += without_files(workspace, whole) if whole else []
+        thread.record(Restaged(changes, f"The user rejected some or all of the edits to {listed(list(declined))}."))
+        if not thread.ledger.staged:
+            return work.outcome("done")
+        # Leaving a hunk out may break a file, and then the user is asked again.
+        is_sound = not applying.question(work)[0].broken
+        return await apply_staged(work, approved=is_sound, checks=views.checks_named(shown))
 
 
 async def apply_staged(work: Work, *, approved: bool, checks: Sequence[str] | None) -> Outcome:

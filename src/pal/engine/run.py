@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from pal.base.autonomy import Rights
 from pal.base.signals import Notice
+from pal.context import skills
 from pal.context.cap import Budgets
 from pal.context.prefix import build_prefix
 from pal.context.rules import RuleBook
@@ -55,7 +56,12 @@ class Run(Struct, frozen=True):
             rules = RuleBook.within(traits.window, self.project.folder, self.thread.tell_once).for_prefix(
                 index.files(before_search=True), nested_tokens
             )
-            tools = [TOOLS[name].spec for name in (*self.agent.tools, *FIXED_PAIR)]
-            self.thread.record(build_prefix(self.model.name, traits, tools, rules))
+            names = (*self.agent.tools, *["ask_user"] * self.project.is_attended, *FIXED_PAIR)
+            tools, notify = [TOOLS[name].spec for name in names], self.thread.tell_once
+            room = min(skills.LISTED_TOKENS, (traits.window or UNLIMITED) // 10)
+            offered = skills.listing(skills.skills_of(self.project.folder, notify), room, notify)
+            self.thread.record(
+                build_prefix(self.model.name, traits, tools, rules, offered, is_chat=self.project.is_chat)
+            )
             if self.model.name.startswith("openrouter:"):
                 self.project.emit(Notice("Your prompts and code pass through OpenRouter on their way to the model."))

@@ -53,7 +53,7 @@ class Call(Struct, frozen=True):
 def thread_calls(store: Store, thread: str) -> list[Call]:
     """On every branch, and in what was rewound."""
     lines = (store.threads.line(thread, _KINDS, to=leaf) for leaf in store.threads.leaves(thread))
-    calls = {call.seq: call for line in lines for call in _Walk().calls(line)}
+    calls = {call.seq: call for line in lines for call in Walk().calls(line)}
     return [calls[seq] for seq in sorted(calls)]
 
 
@@ -63,7 +63,7 @@ def conversation_calls(store: Store, thread: str) -> list[Call]:
     return [call for call in thread_calls(store, thread) if call.conversation == start]
 
 
-class _Walk:
+class Walk:
     def __init__(self, start: int = 0) -> None:
         self.start, self.turn, self.message, self.window = start, 0, "", ASSUMED_WINDOW
         self.called = ModelCalled("")
@@ -74,15 +74,20 @@ class _Walk:
         self.last: Usage | None = None  # Under this prefix.
         self.is_counted, self.has_hit, self.has_written = True, False, False
 
+    @property
+    def saving_ahead(self) -> int:
+        """Roughly what the next call will save. Sizes err on the large side by about a quarter."""
+        return self.before.total() + sum(each.tokens for each in self.unscaled) * 3 // 4
+
     def calls(self, line: Sequence[Entry]) -> Iterator[Call]:
         walk = self
         for entry in line:
             if isinstance(entry.event, Cleared):
-                walk = _Walk(entry.seq)
-            elif call := walk._step(entry):
+                walk = Walk(entry.seq)
+            elif call := walk.step(entry):
                 yield call
 
-    def _step(self, entry: Entry) -> Call | None:
+    def step(self, entry: Entry) -> Call | None:
         match event := entry.event:
             case Prefix():
                 self.window, self.last = event.window or ASSUMED_WINDOW, None
@@ -107,7 +112,7 @@ class _Walk:
 
     def _beside_the_turns(self, seq: int, billed: ModelBilled) -> Call:
         """A plain chat has failed tries too, but asks for no summary."""
-        usage, message = billed.usage, "(a summary)" if billed.is_summary else self.message
+        usage, message = billed.usage, "(on the side)" if billed.is_summary else self.message
         saved: dict[SavingStage, int] = {"added": -(usage.input_tokens + usage.output_tokens) * billed.is_summary}
         cost: dict[SavingStage, float] = {"added": -(usage.cost or 0) * billed.is_summary}
         return Call(seq, self.start, self.turn, message, 0, usage, saved, None if usage.cost is None else cost, True)

@@ -49,6 +49,7 @@ _FOR_THE_MODEL: dict[type[Event], tuple[str, ...]] = {
     Reminded: ("text",),
     ToolFinished: ("output", "summary"),
     CheckEnded: ("output",),
+    ApprovalAnswered: ("text",),
 }
 
 
@@ -117,7 +118,8 @@ class HeldThread:
         """Asking again about the same thing keeps its id."""
         if (subject, verdict.reason) not in [(p.subject, p.reason) for p in views.pending_approvals(self.events)]:
             approval_id = f"{self.id[:8]}-{self._project.store.threads.last_seq(self.id) + 1}"
-            self.record(ApprovalRequested(approval_id, subject, action, verdict.reason, autonomy, verdict.always))
+            offer = (verdict.reason, autonomy, verdict.always, verdict.options)
+            self.record(ApprovalRequested(approval_id, subject, action, *offer))
         self.awaited = subject
 
     def take_answers(self) -> None:
@@ -125,9 +127,9 @@ class HeldThread:
         answers = {item_id: item for item_id, item in self.inbox().items() if isinstance(item, Answer)}
         if answers:
             given = [
-                ApprovalAnswered(pending.id, all(votes))
+                ApprovalAnswered(pending.id, all(vote.approved for vote in votes), votes[0].text)
                 for pending in views.pending_approvals(self.events)
-                if (votes := [answer.approved for answer in answers.values() if answer.approval == pending.id])
+                if (votes := [answer for answer in answers.values() if answer.approval == pending.id])
             ]
             self.record(*given, taking=answers)
 

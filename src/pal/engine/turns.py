@@ -12,10 +12,10 @@ from pal.base.signals import Notice, TextDelta
 from pal.base.text import plural, valid_unicode
 from pal.changes.apply import merged_view
 from pal.changes.ledger import LEDGER_EVENTS, Ledger
-from pal.changes.workspace import Workspace
 from pal.context.answer_schema import load_schema
 from pal.context.attachments import gather, piped
 from pal.context.history import Said
+from pal.context.skills import skills_of
 from pal.engine import asides, follow_up, steps, views
 from pal.engine.agent import Agent, load_agent
 from pal.engine.choosing import Choices, model_for, required
@@ -43,20 +43,21 @@ class Turn(Struct, frozen=True):
     resume: bool = False
     schema: Path | None = None
     budget: stored.Budgeted | None = None
+    briefing: str = ""
+    here: Path | None = None  # Where an @path is looked for if the project lacks it.
 
 
 async def ask(project: Project, turn: Turn) -> Outcome:
     store = project.store
     plan = existing(latest_plan(project)) if turn.resume else lasting_plan(project)
     events = store.threads.history(plan) if plan else []
-    workspace = merged_view(project.folder, Ledger.of(events).staged, store.blobs(plan)) if plan else None
-    say = _message(turn, project, workspace)
+    say = message_of(turn, project, plan, events)
 
-    previous = latest(events, RunStarted) if turn.resume else None
+    previous = latest(views.conversation(events), RunStarted) if turn.resume else None
     waiting = bool(plan and any(isinstance(item, Say) for item in store.inbox.waiting(plan).values()))
     # A new message never inherits Build or full autonomy: what it may do is what its own flags say.
     cut_short = previous if say is None and (waiting or views.is_unfinished(views.conversation(events))) else None
-    if say is None and previous is None:
+    if say is None and previous is None and not follow_up.due(events):
         raise UsageError('This plan has no conversation yet. Give a message, as in: pal ask "where is login?"')
     agent = load_agent(turn.agent or (cut_short.agent if cut_short else "ask"))
     autonomy = turn.choices.autonomy or (cut_short.autonomy if cut_short else None)
@@ -75,7 +76,7 @@ async def ask(project: Project, turn: Turn) -> Outcome:
             return await answer_without_model(project, say)
         required(model, agent.name.title(), project)
 
-    lease = await wait_for_lease(project, plan) if plan and say is None else _lease(project, plan, turn.resume)
+    lease = await (wait_for_lease(project, plan) if plan and say is None else _lease(project, plan, turn.resume))
     async with working(project, lease, autonomy, model) as work:
         if work.thread.events and not turn.resume:
             _start_afresh(project, work.thread)
@@ -83,7 +84,7 @@ async def ask(project: Project, turn: Turn) -> Outcome:
             work.thread.record(turn.budget)
         if say and direct:
             return asides.answer(work, say.text, direct, by="")
-        is_named = turn.choices.model or turn.choices.provider
+        is_named = turn.choices.model not in (None, "default") or turn.choices.provider
         aside = await asides.routed(work, say) if say and is_for_pal and not is_named else None
         return aside or await _take_turn(work, agent, say)
 
@@ -118,9 +119,10 @@ async def debug(project: Project, command: str, choices: Choices, tries: int) ->
     if plan and ledger_of(project, plan).staged:
         raise UsageError("Edits are staged, and fixes would mix with them. Apply or reject them, or `pal plans new`.")
     model = required(await model_for(project, choices, load_agent("build"), None), "Debugging", project)
-    async with working(project, _lease(project, plan, copies=False), choices.autonomy, model) as work:
-        if work.thread.events:
+    async with working(project, await _lease(project, plan, copies=False), choices.autonomy, model) as work:
+        if work.thread.events and not project.is_attended:
             _start_afresh(project, work.thread)
+        work.thread.record(*views.closing_results(work.thread.events, "the user went on."))
         work.thread.record(stored.DebugStarted(command, tries, model.name))
         return await follow_up.carry_on(work)
 
@@ -156,25 +158,39 @@ def _step_to_build(events: Sequence[stored.Event], number: int | None) -> Step:
     return step
 
 
-def _message(turn: Turn, project: Project, workspace: Workspace | None) -> Say | None:
+def message_of(turn: Turn, project: Project, plan: str | None, events: Sequence[stored.Event]) -> Say | None:
     """Piped text is the message if there is no other; otherwise it is attached."""
-    text, from_pipe = valid_unicode(turn.message).strip(), piped(turn.stdin)
-    attachments = gather(text, turn.files, project.folder, workspace, project.emit, for_editing=turn.agent == "build")
+    workspace = merged_view(project.folder, Ledger.of(events).staged, project.store.blobs(plan)) if plan else None
+    text, from_pipe, edits = valid_unicode(turn.message).strip(), piped(turn.stdin), turn.agent == "build"
+    attachments = gather(text, turn.files, project.folder, workspace, project.emit, for_editing=edits, here=turn.here)
     if text and from_pipe.strip():
         attachments.append(Attachment("stdin", from_pipe))
     text, was_piped = text or from_pipe.strip(), not text
     if not text and (attachments or turn.schema or not turn.resume):
         raise UsageError('There is no message. Give one, as in: pal ask "where is the login handler?"')
     schema = load_schema(turn.schema, str(turn.schema)) if turn.schema else None
-    return Say(text, attachments, schema=schema, was_piped=was_piped) if text else None
+    briefing = turn.briefing or ("" if was_piped else _skill_called(text, project))
+    return Say(text, attachments, schema=schema, was_piped=was_piped, briefing=briefing) if text else None
 
 
-def _lease(project: Project, plan: str | None, copies: bool) -> Lease:
+def _skill_called(message: str, project: Project) -> str:
+    if not message.startswith("/"):
+        return ""
+    name, *arguments = message.split(None, 1)
+    skill = skills_of(project.folder, lambda _: None).get(name[1:])
+    return f"{skill.instructions(''.join(arguments))}\nFollow that skill." if skill else ""
+
+
+async def _lease(project: Project, plan: str | None, copies: bool) -> Lease:
     """A plan that another Pal has open is left to it. `copies` takes its finished turns along to the new one."""
     store = project.store
-    if plan and (lease := store.leases.acquire(plan)):
-        return lease
+    if plan and not store.seats.is_anothers(plan):
+        if plan == project.plan:
+            return await wait_for_lease(project, plan)
+        if lease := store.leases.acquire(plan):
+            return lease
     lease = store.threads.create(project.folder)
+    project.turn_to(lease.thread)
     if plan:
         finished = stored.before_latest(views.conversation(store.threads.history(plan)), RunEnded) if copies else []
         # The other plan paid for these replies.

@@ -1,5 +1,6 @@
 """Where a thread stands. Nothing is kept beside its events, so resuming after a crash is the normal path."""
 
+import json
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -29,6 +30,7 @@ from pal.store.events import (
     UserMessage,
     after_latest,
     latest,
+    opens_turn,
 )
 
 CALL_SUBJECT, APPLY_SUBJECT = "call:", "apply:"
@@ -44,21 +46,29 @@ APPROVAL_EVENTS = (ApprovalRequested, ApprovalAnswered, ToolStarted, ToolFinishe
 class Answered(Struct, frozen=True):
     request: ApprovalRequested
     approved: bool
+    text: str = ""
 
 
 def call_subject(call_id: str) -> str:
     return CALL_SUBJECT + call_id
 
 
+def checks_named(request: ApprovalRequested) -> list[str] | None:
+    """Those that the user gave for an apply, in place of Build's."""
+    named: list[str] | None = json.loads(request.subject.partition(" ")[2] or "null")
+    return named
+
+
 def last_milestone(events: Sequence[Event]) -> Event | None:
-    return next((event for event in reversed(events) if isinstance(event, _MILESTONES)), None)
+    milestones = (event for event in reversed(events) if isinstance(event, _MILESTONES))
+    return next((each for each in milestones if opens_turn(each) or not isinstance(each, UserMessage)), None)
 
 
 def present_job(events: Sequence[Event]) -> Sequence[Event]:
     """The events since anything last ended, or the user last turned to something else."""
     for at in range(len(events), 0, -1):
         event = events[at - 1]
-        is_new_request = isinstance(event, UserMessage) and not (event.errand and event.errand.kind == "repair")
+        is_new_request = opens_turn(event) and not (event.errand and event.errand.kind == "repair")
         if is_new_request or isinstance(event, Cleared | Concluded | Rewound):
             return events[at:]
     return events
@@ -79,7 +89,7 @@ def open_apply(events: Sequence[Event]) -> Applied | None:
 
 
 def repairs_so_far(events: Sequence[Event]) -> int:
-    return sum(isinstance(event, UserMessage) for event in present_job(events))
+    return sum(map(opens_turn, present_job(events)))
 
 
 def conversation(events: Sequence[Event]) -> Sequence[Event]:
@@ -162,7 +172,8 @@ def answer_to(events: Sequence[Event], subject: str) -> Answered | None:
 def _answer(events: Sequence[Event], subject: str) -> Answered | None:
     requests = [event for event in events if isinstance(event, ApprovalRequested) and event.subject == subject]
     answers = (event for event in events if isinstance(event, ApprovalAnswered))
-    return next((Answered(requests[-1], a.approved) for a in answers if requests and a.id == requests[-1].id), None)
+    given = (each for each in answers if requests and each.id == requests[-1].id)
+    return next((Answered(requests[-1], each.approved, each.text) for each in given), None)
 
 
 def pending_approvals(events: Sequence[Event]) -> list[ApprovalRequested]:

@@ -21,6 +21,7 @@ from pal.store.events import (
     UserMessage,
     after_latest,
     latest,
+    opens_turn,
 )
 from pal.store.parts import LoadedItem
 
@@ -33,7 +34,8 @@ _LABELLED = r"(?im)^[ \t>*-]*{}\**:\**[ \t]*(.*)$"
 
 def products(run: Run) -> Iterator[Event]:
     thread = run.thread
-    asked, turn = latest(thread.conversation, UserMessage), after_latest(thread.conversation, UserMessage)
+    asked = next(filter(opens_turn, reversed(thread.conversation)), None)
+    turn = after_latest(thread.conversation, UserMessage)
     last = latest(turn, ModelReplied)
     if not (asked and last) or RunEnded("done") in turn or asked.agent != run.agent.name:
         return

@@ -82,9 +82,9 @@ class Index:
         """As last indexed. It never waits."""
         return self._peek(Facts.totals) or Totals()
 
-    def refresh(self) -> Update:
+    def refresh(self, *, afresh: bool = False) -> Update:
         """Index everything, however long it takes. The result names every problem, also those met earlier."""
-        with self._opened(None, ()) as (facts, _, outcome):
+        with self._opened(None, (), afresh=afresh) as (facts, _, outcome):
             outcome.problems = facts.problems()
             return outcome
 
@@ -143,7 +143,7 @@ class Index:
         base, stopped = home_folder("index", self._name), self._stopped
         with _lock(base / "lock", stopped, deadline) as is_held:
             if not is_held:
-                self._notify(Notice("Another Pal is still indexing this folder, so the search may miss files."))
+                self._notify(Notice("This folder is still being indexed, so the search may miss files."))
                 opened = (*self._as_it_stands(), Update())
             else:
                 try:

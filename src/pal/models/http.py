@@ -22,9 +22,9 @@ _KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
 
 
 class Http:
-    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float, content_type: str = "application/json") -> None:
         self.endpoint, self.timeout, self.failures = endpoint, timeout, Failures(endpoint)
-        headers = {"User-Agent": f"pal/{__version__}", "Content-Type": "application/json", "Accept": "*/*"}
+        headers = {"User-Agent": f"pal/{__version__}", "Content-Type": content_type, "Accept": "*/*"}
         if endpoint.wire == "anthropic":
             headers["anthropic-version"] = "2023-06-01"
         if endpoint.key and endpoint.wire in _KEY_HEADERS:
@@ -40,7 +40,7 @@ class Http:
     async def aclose(self) -> None:
         self._client.close()
 
-    async def fetch(self, path: str, shape: type[T], body: dict[str, Any] | None = None) -> T:
+    async def fetch(self, path: str, shape: type[T], body: dict[str, Any] | bytes | None = None) -> T:
         """GET, or POST where there is a body."""
         async with self._open(path, body) as response:
             return self.parse(b"".join([chunk async for chunk in self._bounded(response)]), shape)
@@ -86,13 +86,16 @@ class Http:
             raise self.failures.unreadable(data) from error
 
     @contextlib.asynccontextmanager
-    async def _open(self, path: str, body: dict[str, Any] | None, model: str = "") -> AsyncIterator[Response]:
-        method, content = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
+    async def _open(self, path: str, body: dict[str, Any] | bytes | None, model: str = "") -> AsyncIterator[Response]:
+        method, content = (
+            "GET" if body is None else "POST",
+            msgspec.json.encode(body) if isinstance(body, dict) else body,
+        )
         try:
             async with self._client.request(method, path, content) as response:
                 if not 200 <= response.status < 300:
                     detail = b"".join([chunk async for chunk in self._bounded(response)])
-                    model = (body or {}).get("model", model)
+                    model = body.get("model", model) if isinstance(body, dict) else model
                     raise self.failures.refusal(response.status, detail, response.headers.get("retry-after"), model)
                 yield response
         except ConnectError as error:

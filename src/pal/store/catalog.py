@@ -48,6 +48,12 @@ class Catalog:
         sql = "INSERT INTO blob_owners SELECT ?, hash FROM blob_owners WHERE thread = ? ON CONFLICT DO NOTHING"
         self._db.execute(sql, target, source)
 
+    def drop_if_unused(self, thread: str) -> None:
+        used = " OR ".join(
+            f"id IN (SELECT thread FROM {table} WHERE thread = ?)" for table in ("events", "thread_names")
+        )
+        self._db.execute(f"DELETE FROM threads WHERE id = ? AND NOT ({used})", thread, thread, thread)
+
     def delete(self, lease: Lease) -> None:
         """Its events go for good, and so do the blobs that no other thread uses."""
         with self._db.transaction():

@@ -1,7 +1,7 @@
 """What a thread is made of. These are stored as JSON and printed by `--json`: add fields only with defaults."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeGuard, TypeVar
 
 from msgspec import Struct
 
@@ -64,6 +64,8 @@ class UserMessage(Struct, frozen=True, tag="user_message"):
     savings: list[Saving] = []
     was_piped: bool = False
     was_purged: bool = False  # Of a note that the user had Pal forget.
+    files: list[str] = []  # All that the user attached.
+    steers: bool = False  # It came while a turn was under way, and belongs to that turn.
 
 
 class Compacted(Struct, frozen=True, tag="compacted"):
@@ -106,7 +108,7 @@ class ModelCalled(Struct, frozen=True, tag="model_called"):
 
 
 class ModelBilled(Struct, frozen=True, tag="model_billed"):
-    """A call that ended with no reply for the conversation: it failed, or wrote a summary."""
+    """A call that ended with no reply for the conversation: it failed, or was made on the side."""
 
     model: str
     usage: Usage
@@ -173,11 +175,13 @@ class ApprovalRequested(Struct, frozen=True, tag="approval_requested"):
     reason: str
     autonomy: Autonomy = "none"  # At which the work goes on.
     always: str = ""  # What the user may allow for good, along with a yes.
+    options: list[str] = []  # With these it is the model's question, which `reason` puts. The best is first.
 
 
 class ApprovalAnswered(Struct, frozen=True, tag="approval_answered"):
     id: str
     approved: bool
+    text: str = ""  # To a question. Empty if it was skipped.
 
 
 class Staged(Struct, frozen=True, tag="staged"):
@@ -351,6 +355,10 @@ E = TypeVar("E", bound=Event)
 
 def latest(events: Sequence[Event], kind: type[E]) -> E | None:
     return next((event for event in reversed(events) if isinstance(event, kind)), None)
+
+
+def opens_turn(event: Event) -> TypeGuard[UserMessage]:
+    return isinstance(event, UserMessage) and not event.steers
 
 
 def after_latest(events: Sequence[Event], *kinds: type[Event]) -> Sequence[Event]:

@@ -28,11 +28,14 @@ class Say(Struct, frozen=True, tag="say"):
     schema: dict[str, Any] | None = None
     was_piped: bool = False
     trimmed: str | None = None  # What is sent in place of the text.
+    briefing: str = ""  # Sent before it: a skill's or Pal's own instructions.
+    steers: bool = False
 
 
 class Answer(Struct, frozen=True, tag="answer"):
     approval: str
     approved: bool
+    text: str = ""
 
 
 class Cancel(Struct, frozen=True, tag="cancel"):

@@ -11,6 +11,7 @@ from pal.store.inbox import Inbox
 from pal.store.leases import Leases
 from pal.store.notes import Notes
 from pal.store.schema import migrate, stored_version
+from pal.store.seats import Seats
 from pal.store.threads import Threads
 
 
@@ -20,6 +21,7 @@ class Store:
         self.db = db
         self.leases = Leases(db)
         self.threads = Threads(db, self.leases)
+        self.seats = Seats(db)
         self.inbox = Inbox(db)
         self.catalog = Catalog(db, self.leases)
         self.notes = Notes(db)

@@ -32,12 +32,13 @@ TOOLS: Registry[Tool[Any]] = Registry(
         "rewrite": "pal.tools.editing:REWRITE",
         "run": "pal.tools.commands:RUN",
         "job": "pal.tools.commands:JOB",
+        "ask_user": "pal.tools.questions:ASK_USER",
         "find_tools": "pal.tools.catalog:FIND_TOOLS",
         "use_tool": "pal.tools.catalog:USE_TOOL",
     },
 )
 FIXED_PAIR = ("find_tools", "use_tool")
-_NOT_LISTED = {*FIXED_PAIR, "rewrite"}
+_NOT_LISTED = {*FIXED_PAIR, "rewrite", "ask_user"}
 _MOST_DESCRIBED = 5
 
 
@@ -51,11 +52,15 @@ class BoundCall(Struct, frozen=True):
         return shorten(" ".join([self.tool.name, *map(str, msgspec.structs.astuple(self.args)[:1])]), 120)
 
     @property
+    def arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in msgspec.to_builtins(self.args).items() if value is not None}
+
+    @property
     def in_full(self) -> str:
         """Every argument, uncut: what a person is asked to approve."""
         if self.tool.command:  # Where it runs is in the reason for asking.
             return f"{self.tool.name}: {self.tool.command(self.args).text}"
-        given = {name: value for name, value in msgspec.to_builtins(self.args).items() if value is not None}
+        given = self.arguments
         if len(given) == 1 and isinstance(only := next(iter(given.values())), str):
             return f"{self.tool.name}: {only}"
         return f"{self.tool.name}: {msgspec.json.encode(given).decode()}"

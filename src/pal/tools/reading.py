@@ -1,12 +1,12 @@
-"""Reading a file as staged, the rest of an output that was cut, or a turn that was compacted."""
+"""Reading a file as staged, the rest of an output that was cut, a turn that was compacted, or a skill."""
 
 import os
 
 from msgspec import Struct
 
 from pal.base.errors import PalError, did_you_mean
-from pal.base.markup import OUTPUT_HANDLE, TURN_HANDLE
-from pal.base.text import split_lines
+from pal.base.markup import OUTPUT_HANDLE, SKILL_HANDLE, TURN_HANDLE
+from pal.base.text import estimate_tokens, split_lines
 from pal.changes.editable import Editable
 from pal.documents.formats import is_document
 from pal.index.contents import is_editable
@@ -39,6 +39,10 @@ def _read(args: Read, context: ToolContext) -> ToolResult:
         return ToolResult(shown(args.path, data.decode(errors="replace")))
     if args.path.startswith(TURN_HANDLE):
         return ToolResult(shown(args.path, context.turn(args.path.removeprefix(TURN_HANDLE))))
+    if args.path.startswith(SKILL_HANDLE):
+        text = context.skill(args.path.removeprefix(SKILL_HANDLE))
+        is_whole = text.startswith("<skill") and not args.start and estimate_tokens(text) <= context.output_tokens
+        return ToolResult(text if is_whole else shown(args.path, text))
     path = context.workspace.locate(args.path)
     if (context.workspace.root / path).is_dir():
         return list_files(ListFiles(path), context)
@@ -58,5 +62,5 @@ READ = Tool(
     _read,
     effect="read",
     repeatable=True,
-    paths=lambda args: [] if args.path.startswith((OUTPUT_HANDLE, TURN_HANDLE)) else [args.path],
+    paths=lambda args: [] if args.path.startswith((OUTPUT_HANDLE, SKILL_HANDLE, TURN_HANDLE)) else [args.path],
 )

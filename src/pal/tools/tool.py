@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Args = TypeVar("Args", bound=msgspec.Struct)
 # What the gate judges a tool by. Reads run in parallel; the others one at a time, in the model's order.
-Effect = Literal["read", "stage", "execute"]
+Effect = Literal["read", "stage", "execute", "question"]
 
 
 class ToolContext(Struct, frozen=True):
@@ -35,6 +35,8 @@ class ToolContext(Struct, frozen=True):
     mask: Mask  # Results are masked as they are recorded. A tool needs it to cut lines, and to write.
     runner: "Callable[[], Runner]"
     turn: Callable[[str], str]  # A turn of the conversation in full, by its number.
+    skill: Callable[[str], str]  # A skill's instructions, or one of its files.
+    answer: str = ""  # The user's, if this call is a question.
 
 
 class ToolResult(Struct, frozen=True):

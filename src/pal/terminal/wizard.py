@@ -1,20 +1,13 @@
 """The questions that get a model ready: `pal setup`, a first run, a missing download and a missing key."""
 
-import asyncio
 import contextlib
-import getpass
 import re
 import subprocess
 import sys
-from collections.abc import Coroutine, Iterator
-from typing import Any, TypeVar
-
-import click
+from collections.abc import Callable, Coroutine
+from typing import Any, Protocol, TypeVar
 
 from pal.base.errors import PalError, UsageError
-from pal.base.text import printable
-from pal.cli.options import at_terminal, tell
-from pal.cli.session import opened
 from pal.engine import preferences, setup
 from pal.engine.project import Project
 from pal.engine.setup import NotReadyError, Offer, Survey
@@ -27,22 +20,44 @@ T = TypeVar("T")
 _MOST_OFFERED = 6
 
 
+class Dialog(Protocol):
+    def tell(self, text: str) -> None: ...
+
+    def typed(self, question: str, *, is_secret: bool = False) -> str | None:
+        """None if the user gives up."""
+
+    def agrees(self, question: str, *, usually: bool) -> bool: ...
+
+    def released(self) -> contextlib.AbstractContextManager[None]:
+        """While another program has the terminal."""
+
+
+class Runs(Protocol):
+    def __call__(self, action: Coroutine[Any, Any, T], /) -> T: ...
+
+
 class Wizard:
     def __init__(
-        self, project: Project, loop: asyncio.Runner, *, downloads: bool = False, installs: bool = False
+        self, project: Project, run: Runs, user: Dialog, *, downloads: bool = False, installs: bool = False
     ) -> None:
         """`downloads` and `installs` are what the user has agreed to already."""
-        self.project, self._loop, self._downloads, self._installs = project, loop, downloads, installs
+        self.project, self.run, self._user, self._downloads, self._installs = project, run, user, downloads, installs
 
-    def run(self, action: Coroutine[Any, Any, T]) -> T:
-        return self._loop.run(action)
+    def with_a_model(self, action: Callable[[Project], Coroutine[Any, Any, T]]) -> T:
+        """What a model lacks is asked for, and the action starts over."""
+        self.project.may_set_up = True
+        while True:
+            try:
+                return self.run(action(self.project))
+            except (NotReadyError, MissingKeyError) as error:
+                self.put_right(error)
+            finally:
+                self.project.may_set_up = False
 
     def put_right(self, error: NotReadyError | MissingKeyError) -> None:
         if isinstance(error, MissingKeyError):
-            tell(str(error))
-            if not (
-                key := getpass.getpass("Or paste it, for this command only (Enter gives up): ", sys.stderr).strip()
-            ):
+            self._user.tell(str(error))
+            if not (key := self._user.typed("Or paste it, until Pal exits (Enter gives up):", is_secret=True)):
                 raise UsageError("No key was given.")
             give_key(error.provider, key)
             return
@@ -50,26 +65,28 @@ class Wizard:
             try:
                 self.provide(error.models)
             except PalError as failure:  # It may be only the helper, or there may be a fallback.
-                tell(str(failure))
+                self._user.tell(str(failure))
         else:
-            tell("No model is chosen yet.")
+            self._user.tell("No model is chosen yet.")
             self.set_up(self.run(setup.survey(self.project)), None)
 
     def set_up(self, survey: Survey, named: str | None) -> None:
-        tell(_machine(survey))
-        main = named or (setup.best_model(survey) if self._downloads else _from_menu(survey))
+        self._user.tell(_machine(survey))
+        main = named or (setup.best_model(survey) if self._downloads else _from_menu(survey, self._user))
         while main and not self.provide(self.run(setup.lacking(self.project, [main]))):
             if named or self._downloads:
                 raise UsageError(f"{main} is not ready, so it was not chosen. See `pal setup --help`.")
-            main = _from_menu(survey)
+            main = _from_menu(survey, self._user)
         setup.note_offered()
         if main is None:
-            tell("Nothing was chosen. `pal setup` asks again.")
+            self._user.tell("Nothing was chosen. `pal setup` asks again.")
             return
-        tell(f"The main model is {self.run(preferences.use(self.project, main, 'main'))}.")
+        self._user.tell(f"The main model is {self.run(preferences.use(self.project, main, 'main'))}.")
         provider = split_model(main)[0]
         if PROVIDERS[provider].default_model and not self.project.access.key_source(provider):
-            tell(f"It needs a key: set {PROVIDERS[provider].key_variables[0]}, or keys.{provider} in your config.")
+            self._user.tell(
+                f"It needs a key: set {PROVIDERS[provider].key_variables[0]}, or keys.{provider} in your config."
+            )
         if survey.helper and not self.project.settings.helper.model:
             self._add_helper(survey.helper)
 
@@ -81,27 +98,32 @@ class Wizard:
         if state == "not installed" and not self._install():
             return False
         if self.run(setup.ollama_state(self.project))[0] != "running":  # Its installer may have started it.
-            tell("Starting Ollama.")
+            self._user.tell("Starting Ollama.")
             self.run(setup.start_ollama(self.project))
         return all(map(self._download, self.run(setup.lacking(self.project, [f"ollama:{name}" for name in names]))))
 
     def _add_helper(self, name: str) -> None:
         lacking = self.run(setup.lacking(self.project, [name]))
-        if lacking and not self._downloads and not _agrees(f"Add the local helper {name}{_size(name)}?", usually=False):
+        if (
+            lacking
+            and not self._downloads
+            and not self._user.agrees(f"Add the local helper {name}{_size(name)}?", usually=False)
+        ):
             return
         self._downloads = True
         if self.provide(lacking):
             helper = self.run(preferences.use(self.project, name, "helper"))
-            tell(f"The helper is {helper}. `pal helper` shows its jobs, and turns them on.")
+            self._user.tell(f"The helper is {helper}. `pal helper` shows its jobs, and turns them on.")
 
     def _install(self) -> bool:
         command = install_command()
-        if not (self._installs or _agrees(f"Ollama is not installed. Install it with `{command}`?", usually=False)):
-            tell(f"Ollama is not installed. `{command}` installs it.")
+        if not (
+            self._installs or self._user.agrees(f"Ollama is not installed. Install it with `{command}`?", usually=False)
+        ):
+            self._user.tell(f"Ollama is not installed. `{command}` installs it.")
             return False
-        subprocess.run(
-            command, shell=True, stdout=sys.stderr, check=False
-        )  # At the terminal: it may ask for a password.
+        with self._user.released():  # It may ask for a password.
+            subprocess.run(command, shell=True, stdout=sys.stderr, check=False)
         if program() is None:
             raise PalError(
                 "Ollama is still not installed. Get it from https://ollama.com/download, and run `pal setup`."
@@ -109,17 +131,13 @@ class Wizard:
         return True
 
     def _download(self, name: str) -> bool:
-        if not (self._downloads or _agrees(f"{name} is not installed. Download it{_size(name)}?", usually=True)):
+        if not (
+            self._downloads or self._user.agrees(f"{name} is not installed. Download it{_size(name)}?", usually=True)
+        ):
             return False
-        tell(f"Downloading {name}{_size(name)}.")
+        self._user.tell(f"Downloading {name}{_size(name)}.")
         self.run(setup.download(self.project, name))
         return True
-
-
-@contextlib.contextmanager
-def wizard(*, downloads: bool = False, installs: bool = False) -> Iterator[Wizard]:
-    with asyncio.Runner() as loop, opened() as project:
-        yield Wizard(project, loop, downloads=downloads, installs=installs)
 
 
 def describe(survey: Survey, *, whole_catalogue: bool) -> str:
@@ -155,23 +173,25 @@ def _row(offer: Offer, survey: Survey) -> str:
     return f"{offer.name:<24} {size:>6}  {offer.kind:<8}  {noted}".rstrip()
 
 
-def _from_menu(survey: Survey) -> str | None:
+def _from_menu(survey: Survey, user: Dialog) -> str | None:
     local = [(f"ollama:{offer.name}", _row(offer, survey)) for offer in _short_list(survey)]
     apis = sorted(survey.apis, key=lambda api: not api.has_key)
     hosted = [
         (api.model, f"{api.model:<40} {'key found' if api.has_key else f'needs {api.key_variable}'}") for api in apis
     ]
     options = local + hosted if survey.main else hosted + local
-    tell("\n".join(f"{number:>3}. {row}" for number, (_, row) in enumerate(options, 1)))
-    while (typed := _typed("Choose a number, type any Ollama name or PROVIDER:NAME, or q to skip [1]:")) is not None:
+    user.tell("\n".join(f"{number:>3}. {row}" for number, (_, row) in enumerate(options, 1)))
+    while (
+        typed := user.typed("Choose a number, type any Ollama name or PROVIDER:NAME, or q to skip [1]:")
+    ) is not None:
         if typed.lower() in ("q", "quit", "exit", "skip", "n", "no"):
             break
         if (number := typed.rstrip(".") or "1") in map(str, range(1, len(options) + 1)):
             return options[int(number) - 1][0]
         if not re.fullmatch(r"[A-Za-z][\w./:@-]{2,}", typed) or typed.lower() == "yes" or typed.endswith(":"):
-            tell(f"Give a number from 1 to {len(options)}, or a model's name.")
+            user.tell(f"Give a number from 1 to {len(options)}, or a model's name.")
         elif any(offer.name == typed and not offer.fits for offer in survey.catalogue) and survey.main:
-            if _agrees(f"{typed} is too large for this machine, and will be slow. Take it anyway?", usually=False):
+            if user.agrees(f"{typed} is too large for this machine, and will be slow. Take it anyway?", usually=False):
                 return typed
         else:
             return f"ollama:{typed}" if looks_like_ollama_tag(typed) else typed
@@ -180,15 +200,3 @@ def _from_menu(survey: Survey) -> str | None:
 
 def _size(name: str) -> str:
     return next((f" ({entry.download_gb:g} GB)" for entry in CATALOGUE if entry.name == name), "")
-
-
-def _agrees(question: str, *, usually: bool) -> bool:
-    typed = _typed(f"{question} [{'Y/n' if usually else 'y/N'}]") if at_terminal() else None
-    return typed is not None and (typed.lower().startswith("y") if typed else usually)
-
-
-def _typed(question: str) -> str | None:
-    """None at the end of the input."""
-    click.echo(printable(f"{question} "), nl=False, err=True)
-    line = sys.stdin.readline()
-    return line.strip() if line else None

@@ -1,0 +1,92 @@
+"""The commands that open a session, and running the other commands inside one."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pal.base.errors import UsageError
+from pal.cli.options import Handler, at_terminal, autonomy_option, chosen, current_folder, from_here, model_options
+
+if TYPE_CHECKING:
+    from pal.base.settings import Autonomy
+    from pal.terminal.session import Session
+
+
+def _session_options(handler: Handler) -> Handler:
+    for option in (
+        autonomy_option,
+        model_options,
+        click.option("--continue", "-c", "resume", is_flag=True, help="Go on with the latest conversation."),
+        click.option(
+            "--file", "-f", "files", multiple=True, metavar="PATH", help="Attach a file to the first message."
+        ),
+        click.option("--agent", default="ask", metavar="NAME", help="Start with this one: ask, plan or build."),
+        click.argument("message", nargs=-1),
+    ):
+        handler = option(handler)
+    return handler
+
+
+@click.command()
+@_session_options
+def cli(
+    message: tuple[str, ...], agent: str, files: tuple[str, ...], resume: bool, autonomy: "Autonomy | None"
+) -> None:
+    """Open a session in this folder. So does `pal` alone."""
+    _open(current_folder(), message, agent, files, resume, autonomy)
+
+
+@click.command()
+@_session_options
+def chat(
+    message: tuple[str, ...], agent: str, files: tuple[str, ...], resume: bool, autonomy: "Autonomy | None"
+) -> None:
+    """Open a session with no project."""
+    from pal.base.home import chat_folder, home_folder, pal_home
+
+    _open(home_folder(*chat_folder().relative_to(pal_home()).parts), message, agent, files, resume, autonomy)
+
+
+def has_screen() -> bool:
+    return at_terminal() and sys.stdout.isatty()
+
+
+def _open(
+    folder: Path, words: Sequence[str], agent: str, files: Sequence[str], resume: bool, autonomy: "Autonomy | None"
+) -> None:
+    if not has_screen():
+        raise UsageError("A session needs a terminal. In a script or a pipe, use `pal ask MESSAGE`.")
+    from pal.base.text import valid_unicode
+    from pal.terminal import start
+
+    program, message = click.get_current_context().find_root().command, valid_unicode(" ".join(words)).strip()
+    opening = start.Start(folder, chosen(), autonomy, agent.lower(), list(map(from_here, files)), resume, message)
+    start.run(opening, lambda session, arguments: _run_inside(program, session, arguments))
+
+
+def _run_inside(program: click.Command, session: "Session", arguments: Sequence[str]) -> None:
+    """The command's output, its questions and its project are the session's."""
+    if "--help" in arguments or "-h" in arguments:
+        session.out.echo(_help_of(program, arguments))
+        return
+    try:
+        with program.make_context("pal", list(arguments), obj=session) as context:
+            context.meta["folder"] = session.project.folder
+            program.invoke(context)
+    except click.ClickException as error:
+        raise UsageError(error.format_message()) from error
+
+
+def _help_of(command: click.Command, arguments: Sequence[str]) -> str:
+    context = click.Context(command, info_name="pal")
+    for word in arguments:
+        if isinstance(command, click.Group) and word in command.commands:
+            command = command.commands[word]
+            context = click.Context(command, context, word)
+    return command.get_help(context)
+
+
+COMMANDS = (cli, chat)

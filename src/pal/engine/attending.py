@@ -1,0 +1,120 @@
+"""Actions for a front end that stays with one plan while its user comes and goes between turns."""
+
+from msgspec.structs import replace
+
+from pal.base.errors import UsageError
+from pal.base.settings import Budget
+from pal.context.history import said_in, turns_of
+from pal.engine import follow_up, turns, views
+from pal.engine.agent import agent_names
+from pal.engine.budget import budget_of
+from pal.engine.choosing import Choices
+from pal.engine.current import current_held, existing, lasting_plan, latest_plan
+from pal.engine.outcome import Outcome
+from pal.engine.planned import next_open
+from pal.engine.project import Project
+from pal.models.choice import named_model
+from pal.store.events import ApprovalRequested, Budgeted, Cleared, Event, UserMessage
+from pal.store.inbox import Say
+
+
+def sit_down(project: Project, *, resume: bool = False) -> None:
+    """In the plan that a fresh question would join, or with `resume` in the latest. Else in a new one."""
+    store = project.store
+    project.is_attended, project.plan = True, None
+    plan = latest_plan(project) if resume else lasting_plan(project)
+    if plan and not store.seats.is_anothers(plan):
+        project.turn_to(plan)
+    else:
+        start_plan(project)
+
+
+def start_plan(project: Project) -> None:
+    lease = project.store.threads.create(project.folder)
+    project.turn_to(lease.thread)
+    project.store.leases.release(lease)
+
+
+def stay_seated(project: Project) -> None:
+    """Its plan may have been deleted."""
+    if not (project.plan and project.store.threads.starting_with(project.plan)):
+        start_plan(project)
+
+
+def events(project: Project) -> list[Event]:
+    return project.store.threads.history(existing(project.plan))
+
+
+async def clear(project: Project) -> None:
+    """Start a fresh conversation. Staged edits, steps and loaded files stay."""
+    if views.conversation(events(project)):
+        async with current_held(project) as thread:
+            closing = views.closing_results(thread.events, "the user went on.")
+            thread.record(*closing, Cleared(), taking=thread.inbox())
+
+
+async def set_budget(project: Project, caps: Budgeted) -> None:
+    async with current_held(project) as thread:
+        thread.record(caps)
+
+
+def budget(project: Project) -> Budget:
+    return budget_of(views.conversation(events(project)), project.settings.budget)
+
+
+def steer(project: Project, turn: turns.Turn) -> None:
+    """The run that is under way takes it before its next step."""
+    plan = existing(project.plan)
+    if say := turns.message_of(turn, project, plan, events(project)):
+        project.store.inbox.post(plan, replace(say, steers=True))
+
+
+def withdraw(project: Project) -> list[Say]:
+    """The user's messages that a run never got to."""
+    plan, inbox = existing(project.plan), project.store.inbox
+    late = {name: item for name, item in inbox.waiting(plan).items() if isinstance(item, Say) and not item.errand}
+    for name in late:
+        inbox.take(plan, name)
+    return list(late.values())
+
+
+def is_waiting(project: Project, request: ApprovalRequested) -> bool:
+    return request in views.pending_approvals(events(project))
+
+
+def last_answer(project: Project) -> str:
+    turns_so_far = turns_of(said_in(views.conversation(events(project))))
+    return next((turn.answer for turn in reversed(turns_so_far) if turn.answer), "")
+
+
+def attached(project: Project) -> list[str]:
+    """The names of what the user attached in this conversation."""
+    messages = [event for event in views.conversation(events(project)) if isinstance(event, UserMessage)]
+    return list(dict.fromkeys(name for message in messages for name in message.files))
+
+
+async def hold_to(project: Project, choices: Choices) -> None:
+    """Make a command line's choice of model last for the session."""
+    for_all = {"models.mode": choices.mode, "models.thinking": choices.thinking}
+    project.overrides |= {key: value for key, value in for_all.items() if value}
+    model = await named_model(choices.provider, choices.model, choices.mode, project.access)
+    if model not in (None, "default"):
+        project.overrides |= dict.fromkeys([f"agent_models.{name}" for name in agent_names()], model)
+
+
+def is_cut_short(project: Project) -> bool:
+    """Whether a turn, or what follows one, stopped before its end."""
+    history, waiting = events(project), project.store.inbox.waiting(existing(project.plan)).values()
+    has_message = any(isinstance(item, Say) for item in waiting)
+    return has_message or views.is_unfinished(views.conversation(history)) or follow_up.due(history) is not None
+
+
+async def go_on(project: Project, choices: Choices, *, number: int | None, every: bool) -> Outcome:
+    """With what was cut short, or else with the plan's steps."""
+    if number is None and is_cut_short(project):
+        outcome = await turns.ask(project, turns.Turn(choices=choices, resume=True))
+        if not (every and outcome.status == "done" and next_open(events(project))):
+            return outcome
+    elif number is None and not every and next_open(events(project)) is None:
+        raise UsageError("No turn is unfinished, and no step is open. `pal ask --plan TASK` writes steps.")
+    return await turns.build_steps(project, choices, number=number, every=every)

@@ -1,0 +1,5 @@
+CREATE TABLE seats (
+    thread TEXT PRIMARY KEY REFERENCES threads (id) ON DELETE CASCADE,
+    host TEXT NOT NULL,
+    pid BIGINT NOT NULL
+);

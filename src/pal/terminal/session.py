@@ -1,0 +1,281 @@
+"""The thread that works: it takes one line at a time, and calls the engine's actions."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from pal.base.errors import PalError, explain
+from pal.base.signals import Signal
+from pal.engine import attending, permissions, turns
+from pal.engine.choosing import Choices
+from pal.engine.meter import Meter
+from pal.engine.outcome import Outcome
+from pal.engine.project import Project
+from pal.store.events import (
+    AnsweredAside,
+    CheckedOut,
+    Compacted,
+    Entry,
+    Rewound,
+    RunEnded,
+    RunStarted,
+    Staged,
+    UserMessage,
+)
+from pal.terminal import standing, status
+from pal.terminal.conversing import carry_out
+from pal.terminal.display import Display
+from pal.terminal.history import without_keys
+from pal.terminal.state import Answer, Card, Option
+
+T = TypeVar("T")
+Action = Callable[[Project], Coroutine[Any, Any, T]]
+_LONG_SECONDS = 15  # After this the user has probably looked away.
+
+
+class Session:
+    """`submit`, `steer`, `take_back`, `stop` and `quit` are for the thread that takes keys."""
+
+    def __init__(
+        self,
+        project: Project,
+        display: Display,
+        dispatch: Callable[["Session", str], None],
+        run_program: Callable[["Session", Sequence[str]], None],
+    ) -> None:
+        """`run_program` runs one of the `pal` commands, with this session as its front end."""
+        self.project, self.display, self.state, self.out = project, display, display.state, display.transcript
+        self.dispatch, self._run_program = dispatch, run_program
+        self.meter = Meter(project, None)
+        self.rebind_keys: Callable[[], None] = lambda: None
+        self.is_fresh = True  # The plan's earlier conversation is not this session's, until it is resumed.
+        self.events_heard = 0
+        self.choices = Choices()  # For the next turn.
+        self.has_new_edits = self._was_heard = self._is_stopping = self._is_leaving = False
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._loop, self._woken = self._runner.get_loop(), asyncio.Event()
+        self._task: asyncio.Task[Any] | None = None
+        project.emit = self._hear
+
+    def submit(self, line: str) -> None:
+        if line in ("/exit", "/quit") and self.state.working_since:
+            self.quit()
+        else:
+            self.state.queue.append(line)
+            self._soon(self._woken.set)
+
+    def steer(self) -> None:
+        self._soon(self._steer)
+
+    def take_back(self) -> str | None:
+        with contextlib.suppress(IndexError):
+            return self.state.queue.pop()
+        return None
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self.project.index.stop()
+        self._soon(lambda: self._task.cancel() if self._task and self._is_stopping else None)
+
+    def quit(self) -> None:
+        self._is_leaving = True
+        self.stop()
+        self._soon(self._woken.set)
+        self.display.close()
+
+    def work(self, opening: Callable[[], None]) -> None:
+        """Until the user quits."""
+        with self._runner:
+            self._guarded(opening)
+            while line := self._runner.run(self._next_line()):
+                self._is_stopping, self.state.working_since = self._is_leaving, time.monotonic()
+                self.echo_typed(line)
+                self._guarded(self._take, line)
+                if time.monotonic() > self.state.working_since + _LONG_SECONDS and not self._is_stopping:
+                    self.ring()
+                self.state.working_since, self._is_stopping = None, self._is_leaving
+                self.display.app.invalidate()
+                self._guarded(standing.refresh, self, line.startswith("/"))
+
+    def run(self, action: Coroutine[Any, Any, T]) -> T:
+        """Raises CancelledError if the user stops it."""
+
+        async def stoppable() -> T:
+            self._task = asyncio.current_task()
+            try:
+                return await action
+            finally:
+                self._task = None
+
+        if self._is_stopping:
+            action.close()
+            raise asyncio.CancelledError
+        return self._runner.run(stoppable())
+
+    def run_program(self, *words: str) -> None:
+        self._run_program(self, words)
+
+    def begin(self) -> None:
+        """Before anything is added to the conversation."""
+        if self.is_fresh:
+            self.run(attending.clear(self.project))
+            self.is_fresh = False
+
+    def say(self, turn: turns.Turn, line: str = "") -> None:
+        """A message that gets nowhere goes back into the box, as `line`."""
+        self._was_heard = False
+        try:
+            self.advance(lambda project: turns.ask(project, self._completed(turn)))
+        finally:
+            if line and not self._was_heard:
+                self.display.put_in_box(line, first=True)
+
+    def advance(self, action: Action[Outcome]) -> Outcome:
+        """Run an action, and see its pauses and its edits through with the user."""
+        try:
+            return carry_out(self, action)
+        finally:
+            self.state.queue.extendleft(say.text for say in attending.withdraw(self.project)[::-1] if say.steers)
+            self.state.steering, self.state.can_steer = [], False
+            self.show_figures()
+
+    def echo_typed(self, line: str) -> None:
+        self.out.typed(self.state.agent, without_keys(line, self.project.mask.hide))
+
+    def show_figures(self) -> None:
+        if (lately := self.meter.reading.lately).requests:
+            self.out.gap()
+            self.out.tell(status.figures(lately), "dim")
+            self.meter.mark()
+
+    def pick(self, card: Card) -> Answer:
+        async def answered(future: Future[Answer]) -> Answer:
+            return await asyncio.wrap_future(future)
+
+        self.state.card = card
+        self.display.app.invalidate()
+        try:
+            return self.run(answered(card.answer))
+        finally:
+            self.state.card, self.state.working_since = None, self.state.working_since and time.monotonic()
+
+    def ring(self) -> None:
+        self.display.signal("\a" * self.project.settings.terminal.bell)
+
+    def tell(self, text: str) -> None:
+        self.out.tell(text)
+
+    def typed(self, question: str, *, is_secret: bool = False) -> str | None:
+        self.out.tell(question, "bold")
+        draft, keys = self.display.box.text, self.state.shortcuts
+        self.display.soon(self.display.box.reset)
+        answer = self.pick(Card([], f"{keys.label('send')} answers · {keys.label('stop')} skips", is_secret=is_secret))
+        self.display.soon(self.display.box.reset)
+        self.display.put_in_box(draft, first=True)
+        return answer if isinstance(answer, str) else None
+
+    def agrees(self, question: str, *, usually: bool) -> bool:
+        self.out.tell(question, "bold")
+        yes, hint = Option("y", "Yes"), f"{self.state.shortcuts.label('stop')} is a no"
+        return self.pick(Card([yes, Option("n", "No")], hint, 0 if usually else None)) == yes
+
+    def released(self) -> contextlib.AbstractContextManager[None]:
+        return self.display.released()
+
+    async def _next_line(self) -> str | None:
+        """It waits in the loop, where background commands are watched over."""
+        while not self._is_leaving:
+            with contextlib.suppress(IndexError):
+                return self.state.queue.popleft()
+            self._woken.clear()
+            await self._woken.wait()
+        return None
+
+    def _take(self, line: str) -> None:
+        if level := self.state.chosen_autonomy:
+            self.project.overrides |= permissions.as_overrides(self.project.folder, level)
+        with self.reporting():  # A command may be what puts it right.
+            self.project.reload_settings()
+        self.dispatch(self, line)
+
+    def _guarded(self, step: Callable[..., None], *args: object) -> None:
+        try:
+            with self.reporting():
+                step(*args)
+        except asyncio.CancelledError:
+            self.out.tell("Stopped." + " /continue goes on." * attending.is_cut_short(self.project), "yellow")
+            self.empty_queue()
+        finally:
+            self.out.settle()
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        """A failure ends the step, and never the session."""
+        try:
+            yield
+        except Exception as error:
+            if self._is_stopping:
+                raise asyncio.CancelledError from error
+            self.out.tell(explain(error).removesuffix(" Run again with --debug to see where."), "red")
+            if not isinstance(error, PalError | OSError):
+                self.out.tell(f"{standing.keep_traceback(error)} says where.", "red")
+            self.empty_queue()
+
+    def empty_queue(self) -> None:
+        """What was queued counted on the work going well."""
+        lines = list(iter(self.take_back, None))[::-1]
+        if lines and not self._is_leaving:
+            self.display.put_in_box("\n".join(lines), first=False)
+
+    def _completed(self, turn: turns.Turn) -> turns.Turn:
+        here = Path.cwd() if self.project.is_chat else None
+        turn = replace(turn, agent=turn.agent or self.state.agent, files=[*turn.files, *self.state.attached])
+        return replace(turn, choices=self.choices, resume=not self.is_fresh, here=here)
+
+    def _steer(self) -> None:
+        queue = self.state.queue
+        if self.state.can_steer and queue and not queue[0].startswith("/"):
+            line = queue.popleft()
+            try:
+                attending.steer(self.project, self._completed(turns.Turn(line)))
+                self.state.steering.append(line)
+            except PalError as error:
+                self.out.tell(str(error), "red")
+                self.display.put_in_box(line, first=True)
+
+    def _hear(self, happened: Entry | Signal) -> None:
+        event = happened.event if isinstance(happened, Entry) else happened
+        if isinstance(happened, Entry) and happened.thread == self.project.plan:
+            self._follow(happened)
+        self.out.hear(event)
+
+    def _follow(self, entry: Entry) -> None:
+        self.events_heard += 1
+        self.meter.add(entry)
+        self.state.reading = self.meter.reading
+        match event := entry.event:
+            case RunStarted():
+                self.state.models = self.state.models | {event.agent: event.model}
+                self.state.agent, self.state.can_steer = event.agent, True
+                self.is_fresh, self.choices = False, Choices()
+            case RunEnded():
+                self.state.can_steer = False
+            case UserMessage(steers=True):
+                self.state.steering = self.state.steering[1:]
+                self.out.typed(event.agent, event.text)
+            case UserMessage(errand=None) | AnsweredAside():
+                self._was_heard, self.state.attached, self.is_fresh = True, [], False
+            case Rewound() | CheckedOut() | Compacted():
+                self.is_fresh = False
+            case Staged():
+                self.has_new_edits = True
+
+    def _soon(self, action: Callable[[], object]) -> None:
+        with contextlib.suppress(RuntimeError):  # It has closed.
+            self._loop.call_soon_threadsafe(action)

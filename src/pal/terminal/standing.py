@@ -1,0 +1,118 @@
+"""Where a session stands: its start-up summary, and what its status bar and menu are kept up to date with."""
+
+import contextlib
+import os
+import threading
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from pal import __version__
+from pal.base.errors import PalError
+from pal.base.files import replace_file
+from pal.base.home import home_folder
+from pal.base.signals import Notice, Progress, Signal
+from pal.base.text import listed, plural
+from pal.context.skills import skills_of
+from pal.engine import attending, plans, preferences
+from pal.engine.current import ledger_of
+from pal.engine.meter import Meter
+from pal.index.index import Index
+from pal.index.search import Query
+from pal.terminal import ink
+from pal.terminal.narration import overview_parts
+from pal.terminal.transcript import progress_of
+
+if TYPE_CHECKING:
+    from pal.terminal.session import Session
+
+
+def refresh(session: "Session", may_have_changed: bool) -> None:
+    """A message leaves the plan, the settings and so the models as they were. A command may not."""
+    project, state = session.project, session.state
+    attending.stay_seated(project)
+    state.staged = len(ledger_of(project, project.plan or "").staged)
+    if may_have_changed:
+        session.meter = Meter(project, None if session.is_fresh else project.plan)
+        state.reading, state.autonomy = session.meter.reading, project.reload_settings().settings.agent.autonomy
+        with contextlib.suppress(PalError):  # The next message says what is wrong.
+            state.models = session.run(preferences.current(project)).agents
+    state.skills = {name: each.description for name, each in skills_of(project.folder, lambda _: None).items()}
+    if project.index.is_built and not (project.is_chat or state.indexing):
+        state.files = project.index.files()
+    session.display.app.invalidate()
+
+
+def greet(session: "Session") -> None:
+    project = session.project
+    place = "chat, with no project" if project.is_chat else shown_path(project.folder)
+    title = Text.assemble((f"Pal {__version__}", "bold"), ink.styled(f"  {place}"))
+    session.out.show(ink.wrapped(title, session.out.width()))
+    if project.index.needs_consent:
+        session.tell("This is your home folder or one above it, so it is not searched. /project rebuild indexes it.")
+    elif project.index.is_built and not project.is_chat:
+        show_overview(session)
+
+
+def show_overview(session: "Session") -> None:
+    overview = session.project.overview(None)
+    session.out.tell(" · ".join([plural(overview.files, "file"), *overview_parts(overview)]), "dim")
+
+
+def point_to_earlier_work(session: "Session") -> None:
+    plan = plans.current(session.project)
+    name = f"The plan {plan.name}" if plan.name else "An earlier conversation"
+    if plan.staged:
+        session.out.tell(f"{name} has edits staged in {listed(plan.staged)}. /diff shows them.", "yellow")
+    if steps := sum(not step.built for step in plan.steps):
+        session.tell(f"{name} has {plural(steps, 'open step')}. /continue builds the next.")
+    if plan.loaded:
+        session.out.tell(f"{plural(plan.loaded, 'item')} loaded. /ls lists what.", "dim")
+    if session.is_fresh and (last := next((each for each in plans.plans(session.project, 3) if each.messages), None)):
+        session.out.tell(f"/resume goes back to: {last.title}", "dim")
+
+
+def index_in_background(session: "Session") -> Index:
+    """With an index object of its own, so that stopping a turn does not stop it."""
+    project, state = session.project, session.state
+
+    def hear(signal: Signal) -> None:
+        if isinstance(signal, Progress):
+            state.indexing = progress_of(signal)
+            session.display.app.invalidate()
+
+    def work() -> None:
+        was_built = index.is_built
+        try:
+            state.files = index.files()
+            problems = index.refresh().problems
+            if not was_built:
+                show_overview(session)
+                project.emit(
+                    Notice(f"/project rebuild names {plural(len(problems), 'file')} with problems." * bool(problems))
+                )
+            if not state.is_busy:  # So that the first message finds the code and its caches ready.
+                project.index.search(Query("Where is the main function of this project?", 100), {})
+        except PalError as error:
+            session.out.tell(str(error) * session.display.app.is_running, "red")
+        finally:
+            state.indexing = ""
+            session.display.app.invalidate()
+
+    index = Index(project.folder, hear, 0)
+    if not (project.is_chat or index.needs_consent):
+        threading.Thread(target=work, name="indexing", daemon=True).start()
+    return index
+
+
+def shown_path(path: Path) -> str:
+    home = Path(os.path.realpath(Path.home()))
+    return str(Path("~", path.relative_to(home))) if path.is_relative_to(home) else str(path)
+
+
+def keep_traceback(error: BaseException) -> Path:
+    path = home_folder() / "last-error.txt"
+    replace_file(path, "".join(traceback.format_exception(error)).encode(errors="replace"), 0o600)
+    return path

@@ -1,0 +1,143 @@
+"""What the session prints, once and for good, and the little that is still changing."""
+
+import threading
+from collections.abc import Callable, Iterable
+
+from rich.text import Text
+
+from pal.base.signals import Countdown, Progress, Retrying, Signal, TextDelta, ThinkingDelta
+from pal.base.text import plural
+from pal.store.events import CheckEnded, CheckStarted, Event, ModelCalled, ModelReplied, ToolFinished, ToolStarted
+from pal.terminal import ink
+from pal.terminal.markdown import Stream
+from pal.terminal.narration import lines_about
+
+_MOST_LINES_ECHOED = 12
+
+
+class Transcript:
+    """Any thread may call it."""
+
+    def __init__(self, width: Callable[[], int], changed: Callable[[], None], reword: Callable[[str], str]) -> None:
+        self.width, self._changed, self._reword = width, changed, reword
+        self.activity = ""
+        self.is_verbatim = False  # What streams is a program's output, and no Markdown.
+        self._lock = threading.RLock()
+        self._unprinted: list[str] = []
+        self._stream: Stream | None = None
+        self._running: dict[str, str] = {}
+        self._ends_in_gap = False
+
+    def take(self) -> str:
+        with self._lock:
+            lines, self._unprinted = self._unprinted, []
+        return "".join(f"{line}\n" for line in lines)
+
+    def unfinished(self, most: int) -> list[str]:
+        with self._lock:
+            lines = self._stream.unfinished(self.width(), most) if self._stream else []
+            calls = [ink.clipped(ink.styled(f"○ {title}", "dim"), self.width()) for title in self._running.values()]
+        return [*lines, *calls][-most:]
+
+    def show(self, lines: Iterable[str]) -> None:
+        with self._lock:
+            self.end_reply()
+            self._add(lines)
+
+    def gap(self) -> None:
+        with self._lock:
+            self.end_reply()
+            self._add([""] * (not self._ends_in_gap))
+
+    def echo(self, text: str) -> None:
+        """As it is: it may be a table."""
+        self.show([ink.unwrapped(ink.styled(text))])
+
+    def tell(self, text: str, style: str = "") -> None:
+        self.show(ink.wrapped(ink.styled(self._reword(text), style), self.width()) if text else ())
+
+    def markdown(self, text: str) -> None:
+        stream = Stream()
+        self.show([*stream.feed(text, self.width()), *stream.end(self.width())])
+
+    def typed(self, agent: str, line: str) -> None:
+        lines = line.split("\n")
+        kept = len(lines) if len(lines) <= _MOST_LINES_ECHOED else _MOST_LINES_ECHOED - 4
+        text = ink.styled("\n".join(lines[:kept])[:3000], "bold")
+        text.append(f"\n… and {plural(len(lines) - kept, 'more line')}" * (kept < len(lines)), "not bold dim")
+        self.gap()
+        self.show(ink.wrapped(text, self.width(), prompt_mark(agent)))
+
+    def end_reply(self) -> None:
+        with self._lock:
+            if stream := self._stream:
+                self._stream = None
+                self._add(stream.end(self.width()))
+
+    def settle(self) -> None:
+        """The work is over, however it ended."""
+        with self._lock:
+            self.end_reply()
+            self._running, self.activity, self.is_verbatim = {}, "", False
+
+    def hear(self, event: Event | Signal) -> None:
+        with self._lock:
+            lines = list(lines_about(event, is_mid_reply=self._stream is not None))
+            self._follow_reply(event)
+            self._follow_calls(event)
+            for line in lines:
+                self.tell(line.text, "dim" if line.is_aside else "yellow" if isinstance(event, Retrying) else "")
+        self._changed()
+
+    def _follow_reply(self, event: Event | Signal) -> None:
+        match event:
+            case TextDelta(text) if text and self.is_verbatim:
+                self.echo(text.removesuffix("\n"))
+            case TextDelta(text) if text.strip() or self._stream:
+                if self._stream is None:
+                    self.gap()
+                    self._stream = Stream()
+                self.activity = "Answering"
+                self._add(self._stream.feed(text, self.width()))
+            case ThinkingDelta():
+                self.activity = "Thinking"
+            case ModelCalled(model):
+                self.activity = f"Waiting for {model}"
+            case ModelReplied():
+                self.activity = ""
+                self.gap() if self._stream else None
+            case Countdown(seconds):
+                self.activity = f"Trying again in {seconds} s" if seconds else ""
+            case Progress():
+                self.activity = progress_of(event)
+
+    def _follow_calls(self, event: Event | Signal) -> None:
+        match event:
+            case ToolStarted(call_id, title):
+                self._running[call_id] = title
+            case ToolFinished(call_id, summary=summary, failed=failed):
+                title = self._running.pop(call_id, "")
+                name, _, target = title.partition(" ")
+                if name != "ask_user" and (title or summary):
+                    mark, rest = ("✗ ", "red") if failed else ("● ", "green"), f"{'  ' * bool(title)}{summary}".rstrip()
+                    line = Text.assemble(mark, ink.styled(name, "bold"), ink.styled(f" {target}".rstrip()))
+                    self.show([ink.clipped(line + ink.styled(rest, "red" if failed else "dim"), self.width())])
+            case CheckStarted(command):
+                self._running[command] = command
+            case CheckEnded(command):
+                self._running.pop(command, "")
+
+    def _add(self, lines: Iterable[str]) -> None:
+        if lines := list(lines):
+            self._unprinted += lines
+            self._ends_in_gap = not lines[-1]
+            self._changed()
+
+
+def prompt_mark(agent: str) -> Text:
+    return Text.assemble((f"{agent} ❯ ", f"bold {ink.AGENT_COLOURS.get(agent, 'green')}"))
+
+
+def progress_of(progress: Progress) -> str:
+    total = plural(progress.total, "file") if progress.unit == "file" else f"{progress.total:,} {progress.unit}"
+    return f"{progress.label} {progress.done:,} of {total}" if progress.done < progress.total else ""
