@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import json
 import os
+import select
 import shutil
 import signal
 import socket
@@ -17,8 +18,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import termios
 import threading
 import time
+import tty
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -26,6 +29,8 @@ from support.driver import PAL
 from support.model_server import Handler, ModelServer
 
 QUESTION = "Why does QuerySet.bulk_create ignore update_conflicts on SQLite?"
+FOLLOW_UPS = ("Where is the CSRF token checked?", "How does the migration autodetector notice a renamed field?")
+TYPING_SECONDS = 1
 RUNS = 9
 IN_PROCESS = """
 import json, statistics, sys, time
@@ -91,6 +96,40 @@ class Bench:
         assert status == 0, f"{command} failed"
         return time.perf_counter() - began, usage.ru_maxrss / 1024
 
+    def in_session(self, folder):
+        """Seconds until a key that was pressed at the start shows in the box; then from each Enter to its request."""
+        keyboard, terminal = os.openpty()
+        termios.tcsetwinsize(terminal, (40, 120))
+        tty.setcbreak(terminal)  # So that only Pal can echo the key.
+
+        def awaited(text, seconds=60):
+            shown, deadline = b"", time.perf_counter() + seconds
+            while text not in shown and select.select([keyboard], [], [], max(deadline - time.perf_counter(), 0))[0]:
+                shown += os.read(keyboard, 1 << 16)
+            return text in shown
+
+        streams, env = dict.fromkeys(("stdin", "stdout", "stderr"), terminal), self.env | {"TERM": "xterm"}
+        os.write(keyboard, b"Z")
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            [PAL, "--model", "custom:mock"], cwd=folder, env=env, start_new_session=True, **streams
+        )
+        assert awaited(b"Z")
+        seconds = [time.perf_counter() - began]
+        for question in (QUESTION, *FOLLOW_UPS):
+            os.write(keyboard, b"\x15" + question.encode())
+            awaited(b"never", TYPING_SECONDS)
+            self.server.asked.clear()
+            began = time.perf_counter()
+            os.write(keyboard, b"\r")
+            assert awaited(b"used ")
+            seconds.append(self.server.asked_at - began)
+        process.terminate()
+        process.wait()
+        os.close(keyboard)
+        os.close(terminal)
+        return seconds
+
     def index_cold(self, folder):
         """Seconds, and megabytes on disk."""
         shutil.rmtree(self.home / ".pal", ignore_errors=True)
@@ -115,6 +154,9 @@ def measure(bench, project, args):
     report("cold index", dict(zip(("seconds", "MB"), bench.index_cold(project), strict=True)))
     report("first request", medians({n: lambda c=c: bench.to_first_request(c, project) for n, c in asking.items()}))
     report("--help", medians({n: lambda c=c: bench.to_exit([c[0], "--help"], project)[0] for n, c in asking.items()}))
+    prompt, *enters = zip(*[bench.in_session(project) for _ in range(RUNS + 1)][1:], strict=True)
+    medians_of_enter = {f"enter {number}": statistics.median(each) for number, each in enumerate(enters, 1)}
+    report("session", {"prompt": statistics.median(prompt), **medians_of_enter, "slowest": max(map(max, enters))})
     report("peak MB", {"pal": max(bench.to_exit(asking["pal"], project)[1] for _ in range(3))})
     if args.issues:
         texts = [json.loads(line)["query"] for line in args.issues.read_text().splitlines()]

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prepares a folder for tests/real: Ollama with SmolLM2 models, llama-server, and the packages of both extras.
+# Prepares a folder for tests/real: Ollama with SmolLM2 models, llama-server, Whisper, and the packages of the extras.
 # Usage: scripts/real_models.sh FOLDER [135M] [360M] [1.7B]
 # It uses the `ollama` on PATH, or else installs conda-forge's with micromamba.
 set -euo pipefail
@@ -36,6 +36,15 @@ if ! cmp -s "$lock" "$folder/litellm.lock"; then
   cp "$lock" "$folder/litellm.lock"
 fi
 site hf 'torch==2.13.0' 'transformers>=5.27,<6'
+
+site voice 'faster-whisper>=1.2,<2' 'sounddevice>=0.5,<0.6'
+if [ ! -d "$folder/whisper-tiny" ]; then
+  PYTHONPATH=$folder/hf:$folder/voice HF_HOME=$folder/whisper-source python3 -m ctranslate2.converters.transformers \
+    --model openai/whisper-tiny --copy_files tokenizer.json preprocessor_config.json --force \
+    --output_dir "$folder/whisper.partial" 2>"$folder/convert.log" || { cat "$folder/convert.log" && exit 1; }
+  rm -rf "$folder/whisper-source"
+  mv "$folder/whisper.partial" "$folder/whisper-tiny"
+fi
 
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 private=(env HOME="$folder" OLLAMA_HOST="127.0.0.1:$port" OLLAMA_MODELS="$folder/models" OLLAMA_NO_CLOUD=1)

@@ -91,6 +91,7 @@ class ModelServer(ThreadingHTTPServer):
         }
         self.listing = None  # The whole answer to GET /v1/models, in place of one made from `models`.
         self.counted, self.count = [], None  # Requests to its token counter, and the function that answers them.
+        self.recordings, self.transcript = [], ""
         self.pulled, self.pull_error = [], None
         self.hung_up = threading.Event()  # The client closed its connection while a reply was held.
         self._holds = []
@@ -149,6 +150,10 @@ class Handler(BaseHTTPRequestHandler):
             name = request.body["model"]
             missing = Raw(json.dumps({"error": f"model '{name}' not found"}), 404)
             self.send(Raw(json.dumps(server.shown)) if name in server.models else missing)
+            return
+        if self.path.endswith("/audio/transcriptions"):
+            server.recordings.append(request)
+            self.send(Raw(json.dumps({"text": server.transcript})))
             return
         if self.path == "/api/pull":
             server.pulled.append(name := request.body["model"])

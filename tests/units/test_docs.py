@@ -5,9 +5,11 @@ import typing
 from pathlib import Path
 
 from pal.base.config import load_config
-from pal.cli.main import pal
+from pal.cli.main import TOPICS, pal
 from pal.models.providers import PROVIDERS
 from pal.store.events import Event, kind_of
+from pal.terminal.commands.table import TOPICS as SLASH_TOPICS
+from pal.terminal.shortcuts import Shortcuts
 
 ROOT = Path(__file__).parents[2]
 
@@ -18,7 +20,9 @@ def page(name):
 
 def test_settings_and_their_defaults():
     table = re.findall(r"^\| (.*?) \| `?([\w-]+)`? \|", page("configuration"), re.MULTILINE)
-    listed = {key: default for keys, default in table for key in re.findall(r"`(\w+\.[a-z_]+)`", keys)}
+    listed = {
+        key: default for keys, default in table for key in re.findall(r"`(\w+\.(?:[a-z_]+|[A-Z][a-z]\w+))`", keys)
+    }
     rows = [(key, value) for key, value, _ in load_config().rows() if not key.startswith("endpoints.")]
 
     assert listed == {key: "unset" if value in (None, ()) else str(value).lower() for key, value in rows}
@@ -35,3 +39,16 @@ def test_commands_providers_and_events_are_all_named():
     }
 
     assert [word for name, words in expected.items() for word in words if word not in page(name)] == []
+
+
+def test_help_has_a_topic_for_every_command():
+    assert sorted(name for names in TOPICS.values() for name in names) == sorted(pal.commands)
+
+
+def test_the_sessions_manual_is_its_tables():
+    """After a change to them, `scripts/session_docs.py` writes it anew."""
+    rows = [f"| `{each.usage}` | {each.about} |" for commands in SLASH_TOPICS.values() for each in commands]
+    listed = re.findall(r"(?m)^\| `/.*", page("session").replace("\\|", "|"))
+
+    assert listed == rows
+    assert [keys for keys, about in Shortcuts.of({}).rows() if f"| {keys} | {about} |" not in page("session")] == []

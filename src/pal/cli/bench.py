@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @model_options
 @json_output
 def bench(task: str, later: tuple[str, ...], only_asks: bool, test: str | None, as_json: bool) -> int:
-    """Give one task to Pal and to a plain chat, and compare tokens, cost, time and tests.
+    """Compare Pal with a plain chat on one task.
 
     Each works in its own copy of the project. The tests run what the model wrote, isolated where that is possible.
     """

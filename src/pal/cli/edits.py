@@ -94,7 +94,7 @@ def run(words: tuple[str, ...], network: bool, real_folder: bool, as_json: bool)
 @autonomy_option
 @json_events
 def apply(yes: bool, no_checks: bool, checks: tuple[str, ...], autonomy: "Autonomy | None", as_json: bool) -> int:
-    """Write the staged edits to your files, check them, and commit them."""
+    """Write the staged edits to your files; check and commit."""
     from pal.cli.session import advance
     from pal.engine import review
 

@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 @click.argument("view", type=click.Choice(["total", "last", "turns", "all", "help"]), default="total")
 @json_output
 def tokens(view: str, as_json: bool) -> None:
-    """Show what the latest conversation used, and saved against a plain chat.
+    """Show what was used, and saved against a plain chat.
 
-    last: its last request. turns: each turn. all: every conversation of this folder. help: how it is counted.
+    total: in the latest conversation. last: its last request. turns: each turn.
+    all: every conversation of this folder. help: how it is counted.
     """
     from pal.base.text import plural
     from pal.cli.session import opened
@@ -43,7 +44,7 @@ def tokens(view: str, as_json: bool) -> None:
         _tally(report.last if view == "last" else report.total)
         if view == "total":
             _budget(report)
-            tell("Also: `pal tokens last`, `turns`, `all` and `help`.")
+            tell("There is more in `pal tokens last|turns|all|help`.")
 
 
 def _tally(tally: "Tally") -> None:

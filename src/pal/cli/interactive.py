@@ -1,5 +1,6 @@
 """The commands that open a session, and running the other commands inside one."""
 
+import inspect
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from pal.cli.options import Handler, at_terminal, autonomy_option, chosen, curre
 if TYPE_CHECKING:
     from pal.base.settings import Autonomy
     from pal.terminal.session import Session
+
+_OF_THE_SHELL = ("as_json", "debug", "project")
 
 
 def _session_options(handler: Handler) -> Handler:
@@ -81,12 +84,18 @@ def _run_inside(program: click.Command, session: "Session", arguments: Sequence[
 
 
 def _help_of(command: click.Command, arguments: Sequence[str]) -> str:
-    context = click.Context(command, info_name="pal")
+    """Its own options and subcommands, for a user who has seen its line in /help."""
     for word in arguments:
-        if isinstance(command, click.Group) and word in command.commands:
-            command = command.commands[word]
-            context = click.Context(command, context, word)
-    return command.get_help(context)
+        command = command.commands.get(word, command) if isinstance(command, click.Group) else command
+    context, formatter = click.Context(command), click.HelpFormatter()
+    own = (each for each in command.params if isinstance(each, click.Option) and each.name not in _OF_THE_SHELL)
+    options = (each.get_help_record(context) for each in own)
+    inner = command.commands.items() if isinstance(command, click.Group) else ()
+    rows = [*filter(None, options), *((name, each.get_short_help_str(60)) for name, each in inner)]
+    with formatter.indentation():
+        formatter.write_text(inspect.cleandoc(command.help or "").partition("\n\n")[2])
+        formatter.write_dl(rows) if rows else None
+    return formatter.getvalue().strip("\n")
 
 
 COMMANDS = (cli, chat)

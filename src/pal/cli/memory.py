@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @json_output
 @click.pass_context
 def memory(context: click.Context, as_json: bool) -> None:
-    """List, add, correct and forget the notes that Pal keeps of what you tell it."""
+    """List, correct and forget the notes kept of what you say."""
     if context.invoked_subcommand is None:
         _show(None, as_json)
 

@@ -20,7 +20,7 @@ _mode_option = click.option("--mode", type=MODES, help="explore: only OpenRouter
 @json_output
 @click.pass_context
 def models(context: click.Context, words: str, free: bool, mode: "Mode | None", as_json: bool) -> None:
-    """List installed, hosted and OpenRouter's models, with prices and windows."""
+    """List installed and hosted models, with prices and windows."""
     if context.invoked_subcommand:
         return
     from pal.cli.session import call

@@ -123,7 +123,11 @@ async def _modes(project: Project) -> tuple[Health, str]:
 async def _extras(project: Project) -> tuple[Health, str]:
     if extras.is_installed("litellm") and (fault := extras.litellm_fault(thorough=True)):
         return "fail", fault
-    ready = {"litellm": f"litellm {extras.LITELLM_VERSION}, unchanged since its install", "hf": "hf is installed"}
+    ready = {
+        "litellm": f"litellm {extras.LITELLM_VERSION}, unchanged since its install",
+        "hf": "hf is installed",
+        "voice": "voice is installed",
+    }
     absent = "{} is not installed ({})"
     return "ok", "; ".join(
         state if extras.is_installed(name) else absent.format(name, extras.install_command(name))

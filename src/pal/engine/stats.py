@@ -58,7 +58,7 @@ def stats(project: Project) -> Stats:
         len(notes),
         sum(strength(note) < FADED for note in notes),
         len(plans),
-        sum(map(store.leases.is_held, plans)),
+        sum(store.leases.is_held(plan) or store.seats.is_anothers(plan) or plan == project.plan for plan in plans),
         len(os.listdir(indexes)) if indexes.is_dir() else 0,
         project.index.totals().files,
         storage,

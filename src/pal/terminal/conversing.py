@@ -54,9 +54,9 @@ def _put(session: "Session", request: ApprovalRequested, staged: list[FileDiff])
         return _edits(session, request, staged)
     session.out.gap()
     session.out.show([ink.unwrapped(ink.styled(request.action, "bold"))])
-    session.out.tell(f"{request.reason} Go ahead?")
     always = Option("a", f"Yes, and always {request.always}")
-    if (picked := _picked(session, request, [_YES, _NO, *[always] * bool(request.always)])) is None:
+    options = [_YES, _NO, *[always] * bool(request.always)]
+    if (picked := _picked(session, request, f"{request.reason} Go ahead?", options)) is None:
         return None
     return session.run(approvals.answer(session.project, request.id, approved=picked != _NO, always=picked == always))
 
@@ -80,9 +80,9 @@ def _edits(session: "Session", request: ApprovalRequested, staged: list[FileDiff
     session.show_figures()
     session.out.show([*diffs.coloured(staged), ""])
     warning = request.reason.removeprefix("This writes to your files").strip(".")
-    session.out.tell(f"Write the edits to {plural(len(staged), 'file')}{warning}?", "bold")
+    question = f"Write the edits to {plural(len(staged), 'file')}{warning}?"
     has_parts = sum(max(each.hunks, 1) for each in staged) > 1
-    picked = _picked(session, request, [_WRITE, _KEEP, *[_BY_HUNK] * has_parts, _REJECT])
+    picked = _picked(session, request, question, [_WRITE, _KEEP, *[_BY_HUNK] * has_parts, _REJECT])
     declined = _declined(session, staged) if picked == _BY_HUNK else {}
     if picked is None:
         return None
@@ -119,13 +119,15 @@ def _declined(session: "Session", staged: list[FileDiff]) -> dict[str, list[int]
     return {path: hunks * (len(hunks) < counts[path]) for path, hunks in declined.items()}
 
 
-def _picked(session: "Session", request: ApprovalRequested, options: list[Option]) -> Option | None:
+def _picked(session: "Session", request: ApprovalRequested, question: str, options: list[Option]) -> Option | None:
     """A message in place of an answer is sent next. A command is run, and the card comes back."""
     is_for_edits, stop = request.subject.startswith(APPLY_SUBJECT), session.state.shortcuts.label("stop")
     hint = f"Or type what to {'change' if is_for_edits else 'do instead'} · {stop} leaves it for later"
+    session.out.tell(question, "bold" * is_for_edits)
     while isinstance(picked := session.pick(Card(options, hint)), str) and _is_command(session, picked):
         if not attending.is_waiting(session.project, request):
             return None
+        session.out.tell(question if is_for_edits else f"{request.action}\n{question}", "bold")
     if isinstance(picked, Option):
         _show_answer(session, picked.label)
         return picked
@@ -143,6 +145,7 @@ def _is_command(session: "Session", line: str) -> bool:
         session.echo_typed(line)
         with session.reporting():
             session.dispatch(session, line)
+        session.out.gap()
     return line.startswith("/")
 
 

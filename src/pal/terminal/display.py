@@ -29,7 +29,7 @@ _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # A terminal that knows
 
 
 class Display:
-    """`box`, `menu` and `hint` belong to the thread that runs it. Others go through `soon`."""
+    """`box` and `menu` belong to the thread that runs it. Others go through `soon`."""
 
     def __init__(
         self, state: State, commands: Sequence[Command], history: History, reword: Callable[[str], str]
@@ -50,7 +50,7 @@ class Display:
         )
         self.app.ttimeoutlen, self.app.timeoutlen = 0.03, 0.05  # How long an Esc may yet turn out to be Alt.
         self.transcript = Transcript(lambda: self.width, self.app.invalidate, reword)
-        self._is_in_frame = False
+        self._is_in_frame, self._drawn = False, list[str]()
         self._loop: asyncio.AbstractEventLoop | None = None
 
     @property
@@ -73,7 +73,9 @@ class Display:
     def print_rest(self) -> None:
         """Once it has stopped running."""
         with contextlib.suppress(OSError):  # The terminal may be gone.
+            self.app.output.disable_bracketed_paste()
             self._write(self.transcript.take())
+            self.app.output.flush()
 
     def soon(self, action: Callable[[], object]) -> None:
         if loop := self._loop:
@@ -122,6 +124,7 @@ class Display:
                 self.app.invalidate()
 
     def _print(self) -> None:
+        self._drawn = self._above()  # First, or a card could show before its diff is printed.
         text = self.transcript.take()
         self._is_in_frame = bool(text)
         if text:
@@ -152,10 +155,13 @@ class Display:
             wrap_lines=True,
             get_line_prefix=self._margin,
         )
-        return Layout(HSplit([_lines(self._above), box, search, _lines(self._below)], align=VerticalAlign.TOP), box)
+        return Layout(
+            HSplit([_lines(lambda: self._drawn), box, search, _lines(self._below)], align=VerticalAlign.TOP), box
+        )
 
     def _margin(self, line: int, fold: int) -> AnyFormattedText:
-        mark = prompt_mark(self.state.agent)
+        is_asked = (card := self.state.card) and not (card.options or card.keeps_box)
+        mark = prompt_mark("answer" if is_asked else self.state.agent)
         return " " * mark.cell_len if line or fold else ANSI(ink.unwrapped(mark))
 
     def _placeholder(self) -> AnyFormattedText:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, is_searching
-from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.key_binding import DynamicKeyBindings, KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.search import SearchDirection, accept_search, start_search
 
@@ -40,6 +40,7 @@ class Keyboard:
         self._box.on_text_changed += lambda _: self._changed()
         self._box.on_cursor_position_changed += lambda _: self._menu.close()
         self.bind()
+        display.app.key_bindings = DynamicKeyBindings(lambda: self._bindings)
 
     def bind(self) -> None:
         bindings = KeyBindings()
@@ -57,7 +58,7 @@ class Keyboard:
         bindings.add(Keys.BracketedPaste, filter=~is_searching)(lambda event: self._paste(event.data))
         bindings.add(Keys.SIGINT)(lambda _: self._session.quit())  # From `kill`, or a terminal that closes.
         bindings.add("c-z")(lambda event: event.app.suspend_to_background())
-        self._display.app.key_bindings = bindings
+        self._bindings = bindings
 
     def _handler(self, action: str) -> Callable[[KeyPressEvent], None]:
         def handle(_: KeyPressEvent) -> None:

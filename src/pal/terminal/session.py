@@ -40,7 +40,7 @@ _LONG_SECONDS = 15  # After this the user has probably looked away.
 
 
 class Session:
-    """`submit`, `steer`, `take_back`, `stop` and `quit` are for the thread that takes keys."""
+    """`submit`, `steer`, `take_back`, `between_turns`, `stop` and `quit` are for other threads."""
 
     def __init__(
         self,
@@ -61,6 +61,7 @@ class Session:
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._loop, self._woken = self._runner.get_loop(), asyncio.Event()
         self._task: asyncio.Task[Any] | None = None
+        self._chores: list[Callable[[], None]] = []
         project.emit = self._hear
 
     def submit(self, line: str) -> None:
@@ -77,6 +78,11 @@ class Session:
         with contextlib.suppress(IndexError):
             return self.state.queue.pop()
         return None
+
+    def between_turns(self, step: Callable[[], None]) -> None:
+        """So that what it prints does not land in the middle of an answer."""
+        self._chores.append(step)
+        self._soon(self._woken.set)
 
     def stop(self) -> None:
         self._is_stopping = True
@@ -127,14 +133,14 @@ class Session:
             self.run(attending.clear(self.project))
             self.is_fresh = False
 
-    def say(self, turn: turns.Turn, line: str = "") -> None:
-        """A message that gets nowhere goes back into the box, as `line`."""
+    def say(self, turn: turns.Turn) -> None:
         self._was_heard = False
         try:
             self.advance(lambda project: turns.ask(project, self._completed(turn)))
-        finally:
-            if line and not self._was_heard:
-                self.display.put_in_box(line, first=True)
+        except (PalError, asyncio.CancelledError):
+            if not self._was_heard:
+                self.display.hint = f"That was not sent. {self.state.shortcuts.label('previous')} brings it back."
+            raise
 
     def advance(self, action: Action[Outcome]) -> Outcome:
         """Run an action, and see its pauses and its edits through with the user."""
@@ -191,6 +197,8 @@ class Session:
     async def _next_line(self) -> str | None:
         """It waits in the loop, where background commands are watched over."""
         while not self._is_leaving:
+            while self._chores:
+                self._chores.pop(0)()
             with contextlib.suppress(IndexError):
                 return self.state.queue.popleft()
             self._woken.clear()

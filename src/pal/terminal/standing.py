@@ -13,7 +13,7 @@ from pal import __version__
 from pal.base.errors import PalError
 from pal.base.files import replace_file
 from pal.base.home import home_folder
-from pal.base.signals import Notice, Progress, Signal
+from pal.base.signals import Progress, Signal
 from pal.base.text import listed, plural
 from pal.context.skills import skills_of
 from pal.engine import attending, plans, preferences
@@ -58,7 +58,10 @@ def greet(session: "Session") -> None:
 
 def show_overview(session: "Session") -> None:
     overview = session.project.overview(None)
-    session.out.tell(" · ".join([plural(overview.files, "file"), *overview_parts(overview)]), "dim")
+    lines = [plural(overview.files, "file")]
+    for part in overview_parts(overview) if overview.files else ():
+        lines += [f"{lines.pop()} · {part}"] if len(lines[-1]) + len(part) + 3 <= session.out.width() else [part]
+    session.out.tell("\n".join(lines), "dim")
 
 
 def point_to_earlier_work(session: "Session") -> None:
@@ -89,10 +92,7 @@ def index_in_background(session: "Session") -> Index:
             state.files = index.files()
             problems = index.refresh().problems
             if not was_built:
-                show_overview(session)
-                project.emit(
-                    Notice(f"/project rebuild names {plural(len(problems), 'file')} with problems." * bool(problems))
-                )
+                session.between_turns(lambda: _report_first_index(session, len(problems)))
             if not state.is_busy:  # So that the first message finds the code and its caches ready.
                 project.index.search(Query("Where is the main function of this project?", 100), {})
         except PalError as error:
@@ -105,6 +105,11 @@ def index_in_background(session: "Session") -> Index:
     if not (project.is_chat or index.needs_consent):
         threading.Thread(target=work, name="indexing", daemon=True).start()
     return index
+
+
+def _report_first_index(session: "Session", problems: int) -> None:
+    show_overview(session)
+    session.out.tell(f"/project rebuild names {plural(problems, 'file')} with problems." * bool(problems), "dim")
 
 
 def shown_path(path: Path) -> str:

@@ -105,5 +105,7 @@ def _open(session: Session, start: Start) -> None:
         standing.point_to_earlier_work(session)
     session.choices = Choices(model="default") if start.choices.model or start.choices.provider else Choices()
     standing.refresh(session, True)
+    if not session.state.models.get(session.state.agent):
+        session.out.tell("No model is connected, so a question only searches. /setup gets one ready.", "yellow")
     if session.is_fresh:
         session.run(hooks.start_session(project, project.plan))

@@ -81,11 +81,10 @@ def fill(reading: Reading | None) -> str:
 
 
 def figures(tally: Tally) -> str:
-    """A tilde marks an estimate."""
-    about = "~" * tally.usage.estimated
+    about = "about " * tally.usage.estimated
     cached = f" ({tally.usage.cache_read_tokens:,} cached)" * bool(tally.usage.cache_read_tokens)
     share = f" ({tally.saved_tokens / tally.baseline_tokens:.0%})" if tally.saved_tokens > 0 else ""
-    saved = f"{'~' * (tally.savings_estimated and bool(tally.saved_tokens))}{tally.saved_tokens:,}{share}"
+    saved = f"{'about ' * (tally.savings_estimated and bool(tally.saved_tokens))}{tally.saved_tokens:,}{share}"
     cost = "unknown" if tally.cost is None else about * bool(tally.cost) + describe_cost(tally.cost)
     return f"used {about}{tally.tokens:,} tokens{cached} · saved {saved} · cost {cost.replace('free', '$0')}"
 

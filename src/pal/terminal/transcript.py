@@ -1,5 +1,6 @@
 """What the session prints, once and for good, and the little that is still changing."""
 
+import re
 import threading
 from collections.abc import Callable, Iterable
 
@@ -21,7 +22,7 @@ class Transcript:
     def __init__(self, width: Callable[[], int], changed: Callable[[], None], reword: Callable[[str], str]) -> None:
         self.width, self._changed, self._reword = width, changed, reword
         self.activity = ""
-        self.is_verbatim = False  # What streams is a program's output, and no Markdown.
+        self._is_models_turn = False  # Otherwise what streams is a program's output or a search, and no Markdown.
         self._lock = threading.RLock()
         self._unprinted: list[str] = []
         self._stream: Stream | None = None
@@ -50,7 +51,16 @@ class Transcript:
             self._add([""] * (not self._ends_in_gap))
 
     def echo(self, text: str) -> None:
-        """As it is: it may be a table."""
+        """A command's output. A row that is too long folds in its last column."""
+        lines, width = list[str](), self.width()
+        for line in ink.styled(text).plain.split("\n"):
+            margin = re.match(r"(.*  )?", line[: width * 2 // 3])
+            at = margin.end() if margin and len(line) > width else 0
+            lines += ink.wrapped(Text(line[at:]), width, Text(line[:at])) if len(line) > width else [line]
+        self.show(lines)
+
+    def verbatim(self, text: str) -> None:
+        """For what may be copied, such as a path."""
         self.show([ink.unwrapped(ink.styled(text))])
 
     def tell(self, text: str, style: str = "") -> None:
@@ -78,7 +88,7 @@ class Transcript:
         """The work is over, however it ended."""
         with self._lock:
             self.end_reply()
-            self._running, self.activity, self.is_verbatim = {}, "", False
+            self._running, self.activity, self._is_models_turn = {}, "", False
 
     def hear(self, event: Event | Signal) -> None:
         with self._lock:
@@ -91,8 +101,8 @@ class Transcript:
 
     def _follow_reply(self, event: Event | Signal) -> None:
         match event:
-            case TextDelta(text) if text and self.is_verbatim:
-                self.echo(text.removesuffix("\n"))
+            case TextDelta(text) if text and not self._is_models_turn:
+                self.verbatim(text.removesuffix("\n"))
             case TextDelta(text) if text.strip() or self._stream:
                 if self._stream is None:
                     self.gap()
@@ -102,9 +112,9 @@ class Transcript:
             case ThinkingDelta():
                 self.activity = "Thinking"
             case ModelCalled(model):
-                self.activity = f"Waiting for {model}"
+                self.activity, self._is_models_turn = f"Waiting for {model}", True
             case ModelReplied():
-                self.activity = ""
+                self.activity, self._is_models_turn = "", False
                 self.gap() if self._stream else None
             case Countdown(seconds):
                 self.activity = f"Trying again in {seconds} s" if seconds else ""
@@ -118,6 +128,7 @@ class Transcript:
             case ToolFinished(call_id, summary=summary, failed=failed):
                 title = self._running.pop(call_id, "")
                 name, _, target = title.partition(" ")
+                summary = summary or "stopped" * bool(failed and title)
                 if name != "ask_user" and (title or summary):
                     mark, rest = ("✗ ", "red") if failed else ("● ", "green"), f"{'  ' * bool(title)}{summary}".rstrip()
                     line = Text.assemble(mark, ink.styled(name, "bold"), ink.styled(f" {target}".rstrip()))

@@ -26,7 +26,7 @@ _MOST_OFFERED = 9
 def as_agent(name: str) -> Callable[["Session", str], None]:
     def handle(session: "Session", task: str) -> None:
         session.state.agent = name
-        session.say(turns.Turn(task), task) if task else switch(session, "")
+        session.say(turns.Turn(task)) if task else switch(session, "")
 
     return handle
 
@@ -105,6 +105,22 @@ def take_up(session: "Session", *, keeps_agent: bool = False) -> None:
         session.out.tell(f"Edits are staged in {listed(plan.staged)}. /diff shows them.", "yellow")
 
 
+def convo(session: "Session", _: str) -> None:
+    said, out = rewind.conversation(session.project), session.out
+    for each in said:
+        if each.who == "user":
+            out.typed("you", each.text)
+        elif each.who in ("tool", ""):
+            out.show(
+                [ink.clipped(ink.styled(f"● {each.text}" if each.who else "A fresh conversation", "dim"), out.width())]
+            )
+        else:
+            out.gap()
+            out.markdown(each.text)
+            out.gap()
+    out.tell("" if said else "Nothing has been said in this plan yet.")
+
+
 def delete(session: "Session", which: str) -> None:
     plan = plans.described(session.project, which.removesuffix("--yes").strip("\"' ") or None)
     question = f"Delete {_in_a_line(plan, 160)} for good, with its history and its undo?"
@@ -175,7 +191,7 @@ def export(session: "Session", name: str) -> None:
             file.write("\n\n".join(parts) + "\n")
     except FileExistsError as error:
         raise PalError(f"{path} exists, and was left as it is. Name another file.") from error
-    session.out.echo(f"Saved as {path}")
+    session.out.verbatim(f"Saved as {path}")
 
 
 def _in_a_line(plan: plans.Plan, width: int) -> str:

@@ -91,7 +91,7 @@ def review_in_browser(session: "Session", _: str) -> None:
     has_desktop = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     with session.released():
         is_open = has_desktop and webbrowser.open(page.as_uri())
-    session.out.echo(f"{'Opened' if is_open else 'No browser could be started. Open'} {page.as_uri()}")
+    session.out.verbatim(f"{'Opened' if is_open else 'No browser could be started. Open'} {page.as_uri()}")
 
 
 def reject(session: "Session", text: str) -> None:
@@ -100,7 +100,6 @@ def reject(session: "Session", text: str) -> None:
 
 def run(session: "Session", command: str) -> None:
     options = re.match(r"(?:--(?:network|real-folder)\s+)*", command)
-    session.out.is_verbatim = True
     session.run_program(
         "run", *(options[0].split() if options else ()), "--", command[options.end() if options else 0 :]
     )

@@ -24,17 +24,18 @@ def show_help(session: "Session", name: str) -> None:
     if name:
         command = _named(session, name.removeprefix("/"))
         out.show(ink.columns([(command.usage, command.about)], out.width()))
-        if command.program and not (command.handler or command.takes_text):
+        if command.program and (command.name in _WITH_OPTIONS or not command.handler):
             session.run_program(*command.program.split(), "--help")
         return
     skills = [Command(name, "", about) for name, about in session.state.skills.items() if name not in _BY_NAME]
     for topic, commands in (TOPICS | ({"Skills": skills} if skills else {})).items():
         rows = [(each.usage, shorten(each.about, 200)) for each in commands]
-        out.show(["", ink.unwrapped(ink.styled(topic, "bold")), *ink.columns(rows, out.width(), least=28)])
+        out.show(["", ink.unwrapped(ink.styled(topic, "bold")), *ink.columns(rows, out.width(), least=26)])
     out.gap()
     out.tell("/help NAME says more of one, and /shortcuts lists the keys.", "dim")
 
 
+_WITH_OPTIONS = ("memory", "reject", "run", "debug", "autonomy")  # Their handlers pass options on.
 _AGENTS = tuple(agent_names())
 TOPICS = {
     "Conversation": [
@@ -84,20 +85,20 @@ TOPICS = {
         Command("delete-plan", "[PLAN]", "Delete a plan for good", conversation.delete, "plans delete"),
         Command("continue", "[all|STEP]", "Finish what was stopped, or build the next step", conversation.go_on, "plans continue", words=("all",)),
         Command("log", "", "List what happened, numbered for /rewind", program="plans log"),
-        Command("convo", "", "Print the conversation", program="plans convo"),
+        Command("convo", "", "Print the conversation", conversation.convo, "plans convo"),
         Command("rewind", "[N]", "Go back to before the last message, or to N", program="plans rewind", words=("--code", "--conversation", "--undo")),
         Command("branches", "", "List this plan's branches", program="plans branches"),
         Command("checkout", "BRANCH", "Switch to a branch, or start one", program="plans checkout", takes_text=True),
         Command("delete-branch", "BRANCH", "Delete a branch", program="plans delete-branch"),
     ],
     "Settings": [
-        Command("model", "[AGENT] [NAME|default]", "Show the models, or choose one", settings.model, "models use", words=(*_AGENTS, "default")),
+        Command("model", "[AGENT] [NAME]", "Show the models; or choose one, or default", settings.model, "models use", words=(*_AGENTS, "default")),
         Command("models", "[-s WORDS]", "List the models that there are", program="models"),
         Command("setup", "", "Get a model ready", program="setup"),
         Command("key", "[PROVIDER]", "Give a key, for this session", settings.key, words=(*HOSTED, "custom")),
         Command("endpoint", "[PROVIDER] [URL]", "Show or set a provider's address", settings.endpoint, words=tuple(PROVIDERS)),
         Command("autonomy", "[LEVEL]", "Show or save what runs unasked here", settings.autonomy, "autonomy", words=LEVELS),
-        Command("permissions", "[allow|deny RULE]", "Show or save rules for commands", program="permissions", words=("allow", "deny", "remove", "isolated")),
+        Command("permissions", "[allow RULE]", "Show or save rules; also deny and remove", program="permissions", words=("allow", "deny", "remove", "isolated")),
         Command("trust", "", "Let this folder's config and hooks take effect", program="trust"),
         Command("set", "[SETTING VALUE]", "Save a setting or a switch for this folder", settings.set_one),
         Command("config", "[WORD]", "Show the settings, and where each is from", program="config"),
@@ -137,6 +138,7 @@ _ADVISED = re.compile(f"`pal ({'|'.join(map(re.escape, sorted(_ADVICE, key=len, 
 
 
 def reworded(text: str) -> str:
+    text = text.replace("pass --model ", "use /model ").replace("with --model", "with /model")
     return _ADVISED.sub(lambda advice: _ADVICE[advice[1]] + advice[2], text)
 
 
@@ -145,11 +147,11 @@ def dispatch(session: "Session", typed: str) -> None:
     if files_alone := _only_mentions(line):
         files.attach_all(session, files_alone)
     elif not line.startswith("/") or re.match(r"/[^/\s]+/\S", line):  # Such as a route, and no slip for a command.
-        session.say(Turn(line), typed)
+        session.say(Turn(line))
     else:
         name, *rest = line[1:].split(None, 1) or ["help"]
         if name in session.state.skills and name not in _BY_NAME:
-            session.say(Turn(line), typed)
+            session.say(Turn(line))
         else:
             _run(session, _named(session, name), "".join(rest))
 

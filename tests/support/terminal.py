@@ -1,0 +1,183 @@
+"""A session in a real pseudo-terminal, and the screen that a terminal would make of its output."""
+
+import contextlib
+import os
+import re
+import signal
+import struct
+import subprocess
+import sys
+import threading
+import time
+
+import pyte
+
+from support.driver import PAL
+
+ENTER, ESC, TAB, SHIFT_TAB, UP, DOWN = "\r", "\x1b", "\t", "\x1b[Z", "\x1b[A", "\x1b[B"
+PROMPT = r"(?m)^\w+ ❯"
+# Started in a session of its own, a program gets its controlling terminal by asking for it.
+TAKING_THE_TERMINAL = (
+    "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY); os.execv(sys.argv[1], sys.argv[1:])"
+)
+
+
+def ctrl(letter):
+    return chr(ord(letter.upper()) & 0x1F)
+
+
+class Screen(pyte.Screen):
+    def __init__(self, *size):
+        self.scrollback = []
+        super().__init__(*size)
+
+    def index(self):
+        if self.cursor.y == self.lines - 1:
+            self.scrollback.append(self.row(0))
+        super().index()
+
+    def row(self, number):
+        return "".join(self.buffer[number][column].data for column in range(self.columns)).rstrip()
+
+
+class Terminal:
+    def __init__(self, pal, *args, columns=100, rows=30, cwd=None, **env):
+        self._keyboard, self._device = os.openpty()
+        self.screen, self.raw, self._lock, self._seen = Screen(columns, rows), bytearray(), threading.Lock(), 0
+        self.resize(columns, rows)
+        variables = pal.env | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | env
+        self.process = subprocess.Popen(
+            [sys.executable, "-S", "-c", TAKING_THE_TERMINAL, PAL, *args],
+            cwd=cwd or pal.folder,
+            env={name: value for name, value in variables.items() if value is not None},
+            start_new_session=True,
+            **dict.fromkeys(("stdin", "stdout", "stderr"), self._device),
+        )
+        pal.started.append(self.process)
+        os.close(self._device)
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _read(self):
+        """As a terminal does, it shows a frame only once that is whole."""
+        stream, frame = pyte.ByteStream(self.screen), b""
+        with contextlib.suppress(OSError):
+            while data := os.read(self._keyboard, 1 << 16):
+                with self._lock:
+                    self.raw += data
+                    frame += data
+                    if frame.rfind(b"\x1b[?2026h") <= frame.rfind(b"\x1b[?2026l"):
+                        stream.feed(frame)
+                        frame = b""
+
+    @property
+    def visible(self):
+        with self._lock:
+            return "\n".join(map(self.screen.row, range(self.screen.lines))).rstrip()
+
+    @property
+    def text(self):
+        with self._lock:
+            return "\n".join([*self.screen.scrollback, *map(self.screen.row, range(self.screen.lines))]).rstrip()
+
+    @property
+    def latest(self):
+        """From the prompt at which the last line was entered."""
+        text = self.text
+        return text[[0, *(found.start() for found in re.finditer(PROMPT, text)), len(text)][self._seen] :]
+
+    @property
+    def bar(self):
+        return self.visible.rpartition("\n")[2]
+
+    @property
+    def box(self):
+        """Its last prompt's line, and all below it."""
+        return re.split(r"(?m)^\w+ ❯ ?", self.visible)[-1]
+
+    @property
+    def is_idle(self):
+        """With or without a card."""
+        shown = self.visible
+        return " · context " in shown.rpartition("\n")[2] and " stops" not in shown and "…" not in self.bar
+
+    def until(self, condition, what="the awaited state"):
+        deadline = time.monotonic() + 60
+        while not (result := condition()):
+            assert time.monotonic() < deadline, f"{what!r} never came:\n{self.text}"
+            assert self._reader.is_alive() or condition(), f"Pal ended before {what!r}:\n{self.text}"
+            time.sleep(0.02)
+        return result
+
+    def sees(self, wanted):
+        """Since the last line was entered, however it was folded."""
+        self.until(lambda: wanted in " ".join(self.latest.split()), wanted)
+
+    def press(self, *keys):
+        """One after the other, as fingers do."""
+        for key in keys:
+            data = key.encode()
+            while data:
+                data = data[os.write(self._keyboard, data) :]
+            time.sleep(0.15 if key == ESC else 0.03)
+
+    def paste(self, text):
+        self.press(f"\x1b[200~{text}\x1b[201~")
+
+    def type(self, text):
+        self.press(text)
+        self.until(lambda: re.sub(r"\s", "", text)[-20:] in re.sub(r"\s", "", self.box), text)
+
+    def enter(self, line):
+        """Without waiting for what comes of it."""
+        self.type(line)
+        self._seen = len(re.findall(PROMPT, self.text))
+        self.press(ENTER)
+
+    def __call__(self, line):
+        """What is shown for this line, up to the next prompt or card, in one line of words."""
+        self.enter(line)
+        return self.settled()
+
+    def settled(self):
+        def result():
+            since = self.latest
+            prompts = list(re.finditer(PROMPT, since))
+            is_over = len(prompts) > 1 and self.is_idle and " stops" not in since[prompts[-2].start() :][-400:]
+            return is_over and since[: prompts[-1].start()]
+
+        return " ".join(self.until(result, "the next prompt").partition("\n")[2].split())
+
+    def answer(self, *keys, then):
+        """At a card. It waits for the text that shows the answer was taken."""
+        self.press(*keys)
+        self.sees(then)
+        self.until(lambda: self.is_idle)
+
+    def resize(self, columns, rows):
+        import fcntl
+        import termios
+
+        with self._lock:
+            self.screen.resize(rows, columns)
+        fcntl.ioctl(self._keyboard, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
+
+    def colour_of(self, text):
+        with self._lock:
+            row = max(number for number in range(self.screen.lines) if text in self.screen.row(number))
+            return self.screen.buffer[row][self.screen.row(row).index(text)].fg
+
+    def ended(self):
+        code = self.process.wait(60)
+        self._reader.join(10)
+        return code
+
+    def quit(self):
+        self.press(ctrl("d"))
+        assert self.ended() == 0, self.text
+
+    def close(self):
+        if self.process.poll() is None:
+            self.process.send_signal(signal.SIGTERM)
+            self.ended()
+        os.close(self._keyboard)
