@@ -36,6 +36,10 @@ class Screen(pyte.Screen):
             self.scrollback.append(self.row(0))
         super().index()
 
+    def select_graphic_rendition(self, *codes, **how):
+        """pyte has no faint text, so that is kept as blinking."""
+        super().select_graphic_rendition(*(5 if code == 2 else code for code in codes), **how)
+
     def row(self, number):
         return "".join(self.buffer[number][column].data for column in range(self.columns)).rstrip()
 

@@ -17,13 +17,14 @@ from pal.base.signals import Progress, Signal
 from pal.base.text import listed, plural
 from pal.context.skills import skills_of
 from pal.engine import attending, plans, preferences
+from pal.engine.agent import load_agent
 from pal.engine.current import ledger_of
 from pal.engine.meter import Meter
 from pal.index.index import Index
 from pal.index.search import Query
 from pal.terminal import ink
 from pal.terminal.narration import overview_parts
-from pal.terminal.transcript import progress_of
+from pal.tools.catalog import TOOLS
 
 if TYPE_CHECKING:
     from pal.terminal.session import Session
@@ -83,7 +84,7 @@ def index_in_background(session: "Session") -> Index:
 
     def hear(signal: Signal) -> None:
         if isinstance(signal, Progress):
-            state.indexing = progress_of(signal)
+            state.indexing = f"indexing {signal.done / signal.total:.0%}" * (signal.done < signal.total)
             session.display.app.invalidate()
 
     def work() -> None:
@@ -94,6 +95,8 @@ def index_in_background(session: "Session") -> Index:
             if not was_built:
                 session.between_turns(lambda: _report_first_index(session, len(problems)))
             if not state.is_busy:  # So that the first message finds the code and its caches ready.
+                for name in load_agent(state.agent).tools:
+                    TOOLS[name]
                 project.index.search(Query("Where is the main function of this project?", 100), {})
         except PalError as error:
             session.out.tell(str(error) * session.display.app.is_running, "red")

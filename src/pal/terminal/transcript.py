@@ -119,7 +119,7 @@ class Transcript:
             case Countdown(seconds):
                 self.activity = f"Trying again in {seconds} s" if seconds else ""
             case Progress():
-                self.activity = progress_of(event)
+                self.activity = _progress_of(event)
 
     def _follow_calls(self, event: Event | Signal) -> None:
         match event:
@@ -149,6 +149,6 @@ def prompt_mark(agent: str) -> Text:
     return Text.assemble((f"{agent} ❯ ", f"bold {ink.AGENT_COLOURS.get(agent, 'green')}"))
 
 
-def progress_of(progress: Progress) -> str:
+def _progress_of(progress: Progress) -> str:
     total = plural(progress.total, "file") if progress.unit == "file" else f"{progress.total:,} {progress.unit}"
     return f"{progress.label} {progress.done:,} of {total}" if progress.done < progress.total else ""
