@@ -41,6 +41,7 @@ def test_it_is_called_by_name_and_the_projects_wins(pal, model, skill):
     pal("ask", "/release 1.2")
 
     assert "\nTag version 1.2, as steps.md says.\n" in model.requests[0].last
+    assert model.requests[0].last.count("Tag version") == 1
     assert model.requests[0].system.count("Cut a release.") == 1
 
 

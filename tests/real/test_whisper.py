@@ -65,7 +65,7 @@ def test_nothing_is_downloaded_unasked(pal, speaking):
     term = speaking()
 
     term.sees("Download the Whisper model base (about 145 MB) from Hugging Face?")
-    term.press("n")
+    term.press("n", ENTER)
 
-    term.until(lambda: term.is_idle and "Esc is a no" not in term.visible)
+    term.until(lambda: term.is_idle and "y or n" not in term.visible)
     assert not list(pal.home.parent.rglob("model.bin"))

@@ -37,9 +37,9 @@ def test_tab_and_shift_tab_cycle(model, session):
 
 def test_new_lines(model, session):
     term = session()
-    term.press("one", ESC + ENTER, "two\\", ENTER, "three")
+    term.press("one", ESC + ENTER, "two\\", ENTER, "three", "\x1b[13;2u", "four")
 
-    assert sent(term, model).endswith("one\ntwo\nthree")
+    assert sent(term, model).endswith("one\ntwo\nthree\nfour")
 
 
 @pytest.mark.parametrize("is_marked", [True, False], ids=["bracketed", "plain"])
@@ -83,7 +83,14 @@ def test_clearing_the_box_and_the_screen_and_quitting(model, session):
 
 def test_history_is_for_one_folder_and_never_holds_a_key(pal, model, session):
     term = session()
-    for line in ("about apples", f"why is {KEY} refused?", "/key groq dummy-plain", "about pears"):
+    for line in (
+        "about apples",
+        f"why is {KEY} refused?",
+        "/set keys.groq dummy-plain",
+        "/kay dummy-plain",
+        "/key groq dummy-plain",
+        "about pears",
+    ):
         term(line)
     assert "dummy-plain" not in term.text
     term.quit()
@@ -108,7 +115,7 @@ def test_the_menu(model, session):
     term.press(ctrl("p"))
     term.sees("/plan [TASK] Switch to Plan")
     term.type("sta")
-    term.press(DOWN, DOWN, ENTER)
+    term.press(DOWN, ENTER)
     term.sees("Autonomy semi")
     term.until(lambda: term.is_idle)
 
@@ -116,7 +123,7 @@ def test_the_menu(model, session):
     term.until(lambda: term.box.startswith("/tokens help"))
 
 
-@pytest.mark.parametrize(("typed", "meant"), [("/dif", "diff"), ("/hlep me", "help"), ("/comapct now", "compact")])
+@pytest.mark.parametrize(("typed", "meant"), [("/dfif", "diff"), ("/hlep me", "help"), ("/comapct now", "compact")])
 def test_a_mistyped_command_is_never_sent(model, session, typed, meant):
     assert f"Did you mean /{meant}?" in session()(typed)
     assert not model.requests
@@ -134,7 +141,7 @@ def test_a_path_completes_after_an_at_sign(pal, model, session):
     term.sees("2 files")
     term.type("read @note")
     term.sees("docs/my notes.md")
-    term.press(TAB, "now")
+    term.press(ENTER, "now")
 
     message = sent(term, model)
 

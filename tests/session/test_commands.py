@@ -10,7 +10,7 @@ import pytest
 from pal.terminal.commands.table import COMMANDS
 from support.driver import FIX, FIXED_STATS, STATS
 from support.model_server import call
-from support.terminal import DOWN, ENTER
+from support.terminal import DOWN, ENTER, ESC, SHIFT_TAB
 
 
 def test_every_command_is_typed_in_some_test():
@@ -239,13 +239,17 @@ def test_run_and_debug(pal, model, session):
 
 
 def test_models_keys_and_endpoints(pal, model, session):
-    term = session("--model", "custom:first")
+    term = session("--model", "custom:first", PATH=str(pal.scratch))
     term("hi")
     assert "custom:second is now the main model" in term("/model custom:second")
     term("hi")
     term("/model plan custom:third")
     term("/plan hi")
-    assert "plan custom:third" in term("/model")
+    assert "plan custom:third Change it? 1 custom:mock" in term("/model")
+    term.press(ESC)
+    assert "Ollama is not installed" in term("/model nonsense")
+    term.answer("n", then="the model stays as it was")
+    assert "custom:mock is now the model for ask" in term("/model ask mock")
     term("/model plan default")
     term("/model default")
     term("hi")
@@ -256,7 +260,7 @@ def test_models_keys_and_endpoints(pal, model, session):
     term("/key groq")
     term.answer("dummy-key-5", ENTER, then="kept in memory")
     assert "groq the key that you typed" in term("/key")
-    term("/model groq:llama")
+    term("/model plan groq:llama")
     term("hi")
     assert model.requests[-1].headers["Authorization"] == "Bearer dummy-key-5"
     assert "$/M in" in term("/models -s groq:")
@@ -279,6 +283,11 @@ def test_settings(pal, model, session):
     term.answer("y", then="Trusted")
     assert "context.map_tokens 7" in term("/config map")
     assert "Sent" not in term("what does mean return?")
+
+    pal.write(".pal/config.yaml", "context: {map_tokens: 8}")
+    assert "changed since you trusted it" in term("hi")
+    term.press(SHIFT_TAB, SHIFT_TAB)
+    assert "This session is at none" in term("/autonomy auto-commit on")
 
     assert "F2 Switch between" in term("/shortcuts agent f2")
     term.press("\x1bOQ")
@@ -327,3 +336,19 @@ def test_a_skill_is_a_command_and_session_start_runs_at_the_start(pal, model, se
 
     assert re.search(r"<hook>\nran\n.*Tag 1\.2\.", model.requests[0].last, re.DOTALL)
     assert pal.read("../starts") == "ran\n"
+
+
+def test_a_cleared_conversation_can_be_had_back(model, session):
+    term = session()
+    term("about apples")
+    assert "/resume goes back" in term("/clear")
+    term("about pears")
+    term("/resume")
+    term("/load stats.py")
+    assert "/rewind 2 --conversation goes back" in term("/clear")
+    assert "no message to take back" in term("/rewind")
+    term("/rewind 2 --conversation")
+
+    term("more")
+
+    assert [fruit in model.requests[-1].text for fruit in ("apples", "pears")] == [True, False]

@@ -51,14 +51,13 @@ def test_ask_plan_build_reject_apply_rewind_quit_and_resume(pal, billed, session
 
     billed.will(TWO_HUNKS[0], "Changed.")
     term("/continue 2")
-    term.answer(ESC, then="Left for later. /apply asks again.")
+    term.answer(ESC, then="Nothing was written. /apply asks again.")
     term.quit()
     assert "The edits to long.py stay staged." in term.text
     assert pal.staged == ["long.py"]
 
     term = session("cli")
-    term.sees("has edits staged in long.py")
-    assert "Changed." in term("/resume")
+    term.sees("Changed. Edits are staged in long.py")
     term("/ask what did you change?")
     assert "Why is mean wrong?" in billed.requests[-1].text
     term("/apply")
@@ -123,7 +122,7 @@ class TestTheDiff:
         term.answer("n", then="Change 2 of 3")
         term.answer("y", then="Change 3 of 3")
         assert pal.read("long.py") == LONG
-        term.answer("n", then="Applied long.py.")
+        term.answer("n", then="Dropped long.py (hunk 1), stats.py.")
 
         assert pal.read("long.py") == LONG.replace("line_28 = 28", "line_28 = 'new'")
         assert (pal.read("stats.py"), pal.staged) == (STATS, [])
@@ -151,12 +150,22 @@ class TestTheDiff:
         term.paste("y\n")
         term.press(ENTER)
         term.until(lambda: not term.box.startswith("y"))
-        term.press("yo")
-        term.enter("u forgot the docs")
+        term.press("you", "\x7f\x7f")
+        term.until(lambda: "❯ y  Yes" in term.visible)
+        assert "Write the edits" in term("ou forgot the docs")
 
         wait_until(lambda: len(model.requests) == 3)
         assert model.requests[-1].last.endswith("you forgot the docs")
         assert pal.read("stats.py") == STATS
+
+    def test_a_message_between_hunks_writes_nothing(self, pal, model, term):
+        term.answer("h", then="Change 1 of 3")
+        assert "Change 1 of 3" in term("/diff")
+
+        term("no wait, do not write this")
+
+        wait_until(lambda: len(model.requests) == 3)
+        assert (pal.read("long.py"), pal("memory", "--json").json["notes"]) == (LONG, [])
 
     def test_a_command_leaves_the_card_waiting(self, pal, term):
         assert "Staged long.py, stats.py" in term("/status")
@@ -180,6 +189,7 @@ class TestTheQuestionCard:
             ([DOWN, DOWN, UP, ENTER], "answered: Geometric"),
             (["3"], "answered: Harmonic"),
             (["2 of them", ENTER], "answered: 2 of them"),
+            (["/tmp/a is it", ENTER], "answered: /tmp/a is it"),
             ([ESC], "skipped"),
         ],
     )
@@ -187,7 +197,7 @@ class TestTheQuestionCard:
         model.will(QUESTION, "Understood.")
         term = session()
 
-        assert "? Which mean? ❯ 1 Arithmetic 2 Geometric 3 Harmonic" in term("what is the mean?")
+        assert "Which mean? ❯ 1 Arithmetic 2 Geometric 3 Harmonic" in term("what is the mean?")
         term.answer(*keys, then="Understood.")
 
         assert told in model.requests[-1].tool_results[0]
@@ -256,7 +266,7 @@ class TestWhileItWorks:
         assert "Build · custom:mock · semi" in term.bar
         term.answer(ENTER, then="is no answer")
         assert pal.read("stats.py") == STATS
-        term.press("n")
+        term.press("n", ENTER)
         wait_until(lambda: len(model.requests) == 3)
         assert model.requests[-1].last.endswith("\n?") or model.requests[-1].last == "?"
 
@@ -319,7 +329,7 @@ class TestWhileItWorks:
         model.will(call("run", command="sleep 600 & echo $! > child; wait"))
         term = session("--agent", "build")
         assert "run: sleep 600" in term("test it")
-        term.press("y")
+        term.press("y", ENTER)
         child = int(wait_until(lambda: (pal.folder / "child").exists() and pal.read("child").strip()))
 
         if ending == signal.SIGHUP:

@@ -48,6 +48,7 @@ class Terminal:
     def __init__(self, pal, *args, columns=100, rows=30, cwd=None, **env):
         self._keyboard, self._device = os.openpty()
         self.screen, self.raw, self._lock, self._seen = Screen(columns, rows), bytearray(), threading.Lock(), 0
+        self._crash = pal.home / "last-error.txt"
         self.resize(columns, rows)
         variables = pal.env | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | env
         self.process = subprocess.Popen(
@@ -109,6 +110,7 @@ class Terminal:
         deadline = time.monotonic() + 60
         while not (result := condition()):
             assert time.monotonic() < deadline, f"{what!r} never came:\n{self.text}"
+            assert not self._crash.exists(), self._crash.read_text()
             assert self._reader.is_alive() or condition(), f"Pal ended before {what!r}:\n{self.text}"
             time.sleep(0.02)
         return result
@@ -153,8 +155,8 @@ class Terminal:
         return " ".join(self.until(result, "the next prompt").partition("\n")[2].split())
 
     def answer(self, *keys, then):
-        """At a card. It waits for the text that shows the answer was taken."""
-        self.press(*keys)
+        """At a card. A lone letter or digit is confirmed. It waits for the text that shows the answer was taken."""
+        self.press(*keys, *[ENTER] * (len(keys) == len(keys[0]) == 1 and keys[0].isalnum()))
         self.sees(then)
         self.until(lambda: self.is_idle)
 

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING
 import click
 
 from pal.base.errors import UsageError
-from pal.cli.options import Handler, at_terminal, autonomy_option, chosen, current_folder, from_here, model_options
+from pal.cli.options import (
+    Handler,
+    at_terminal,
+    autonomy_option,
+    chosen,
+    current_folder,
+    from_here,
+    model_options,
+    offering,
+)
 
 if TYPE_CHECKING:
     from pal.base.settings import Autonomy
@@ -26,7 +35,13 @@ def _session_options(handler: Handler) -> Handler:
         click.option(
             "--file", "-f", "files", multiple=True, metavar="PATH", help="Attach a file to the first message."
         ),
-        click.option("--agent", default="ask", metavar="NAME", help="Start with this one: ask, plan or build."),
+        click.option(
+            "--agent",
+            default="ask",
+            metavar="NAME",
+            shell_complete=offering("pal.engine.agent:agent_names"),
+            help="Start with this one: ask, plan or build.",
+        ),
         click.argument("message", nargs=-1),
     ):
         handler = option(handler)

@@ -110,6 +110,8 @@ def _report(error: BaseException) -> int:
     if isinstance(error, click.UsageError):
         where = error.ctx.command_path if error.ctx else "pal"
         line, code = f"{' '.join(error.format_message().split())} See `{where} --help`.", 2
+        if "No such command" in line and where == "pal":
+            line += ' To send a message, write `pal ask "MESSAGE"`.'
         if "--json" in sys.argv and where.removeprefix("pal ") in _PRINTING_EVENTS:
             from pal.engine.outcome import Outcome
 

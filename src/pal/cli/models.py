@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pal.cli.options import MODES, at_terminal, echo, echo_json, json_output, tell
+from pal.cli.options import MODES, at_terminal, echo, echo_json, hosting, json_output, tell
 
 if TYPE_CHECKING:
     from pal.base.settings import Mode
     from pal.models.browse import Listed
 
+_MOST_IN_A_SESSION = 30
 _mode_option = click.option("--mode", type=MODES, help="explore: only OpenRouter's. own_key: all but those.")
 
 
@@ -35,7 +36,10 @@ def models(context: click.Context, words: str, free: bool, mode: "Mode | None", 
     if as_json:
         echo_json({"models": found})
         return
-    width = min(max((len(each.name) for each in found), default=0), 60)
+    if hosting() and len(found) > _MOST_IN_A_SESSION:
+        tell(f"These are the first {_MOST_IN_A_SESSION} of {len(found):,}. `pal models -s WORDS` finds others.")
+        found = found[:_MOST_IN_A_SESSION]
+    width = min(max((len(each.name) for each in found), default=0), 40 if hosting() else 60)
     if found:
         echo(
             "\n".join(

@@ -28,6 +28,18 @@ SHELL_WORDS = {"allow_interspersed_args": False}
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 
+def offering(*sources: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Completion from lists, or functions that give one, which are imported only when a shell asks."""
+
+    def complete(context: click.Context, option: click.Parameter, typed: str) -> list[str]:
+        import pkgutil
+
+        lists = (found() if callable(found := pkgutil.resolve_name(source)) else found for source in sources)
+        return [word for words in lists for word in words if word.startswith(typed)]
+
+    return complete
+
+
 def model_options(handler: Handler) -> Handler:
     """`chosen` gives their values."""
     thinking = click.Choice(["default", "off", "low", "medium", "high"])
@@ -35,7 +47,12 @@ def model_options(handler: Handler) -> Handler:
         _noted("--thinking", type=thinking, help="How much the model thinks."),
         _noted("--mode", type=MODES, help="explore: through OpenRouter. own_key: never through it."),
         _noted("--model", "-m", metavar="[P:]M", help="The model, or a capability. A bare name is Ollama's."),
-        _noted("--provider", metavar="P", help="Such as ollama, openai or custom."),
+        _noted(
+            "--provider",
+            metavar="P",
+            shell_complete=offering("pal.models.providers:PROVIDERS"),
+            help="Such as ollama, openai or custom.",
+        ),
     ):
         handler = option(handler)
     return handler

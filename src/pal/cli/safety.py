@@ -14,6 +14,7 @@ from pal.cli.options import (
     echo_json,
     json_output,
     model_options,
+    offering,
     tell,
 )
 
@@ -24,7 +25,12 @@ _rule_words = click.argument("words", metavar="COMMAND...", nargs=-1, required=T
 
 
 @click.command()
-@click.argument("name", metavar="[LEVEL|SWITCH]", required=False)
+@click.argument(
+    "name",
+    metavar="[LEVEL|SWITCH]",
+    required=False,
+    shell_complete=offering("pal.base.autonomy:LEVELS", "pal.base.autonomy:SWITCHES"),
+)
 @click.argument("value", metavar="[on|off|default]", required=False)
 @json_output
 def autonomy(name: str | None, value: str | None, as_json: bool) -> None:
@@ -140,7 +146,7 @@ def trust(yes: bool, revoke: bool, as_json: bool) -> int:
         echo(found.config.rstrip("\n") or "This folder has no config of its own.")
         if (folder / ".env").is_file():
             tell("Once it is trusted, its .env may give providers' keys, and nothing else.")
-    if not (yes or revoke or as_json or found.is_trusted):
+    if not (yes or revoke or as_json or found.is_trusted) and (found.config or (folder / ".env").is_file()):
         yes = user().agrees(
             "It can run and allow commands, and choose where your code is sent. Trust it?", usually=False
         )

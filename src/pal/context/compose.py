@@ -24,6 +24,7 @@ from pal.context.news import notes, unseen_failure
 from pal.context.request import attached_documents, holding, rules_given
 from pal.context.rules import RuleBook, hashes
 from pal.context.savings import Comparison, by_stage, for_excerpts, pasted_versions
+from pal.context.skills import FOLDER as SKILLS_FOLDER
 from pal.context.tiny import rewrite_prompt
 from pal.index.contents import read_content
 from pal.index.index import Index
@@ -207,7 +208,8 @@ class Composer(Struct, frozen=True):
         text = "\n".join([say.text, *(a.text for a in say.attachments if not (a.in_project or a.is_document))])
         if check := unseen_failure(self.events):
             text += f"\n{check.output}"
-        without = {*(each.name for each in say.attachments), *held_whole}
+        skills = (path for path in self.index.last_files() if SKILLS_FOLDER in path)  # They load only when used.
+        without = {*(each.name for each in say.attachments), *held_whole, *skills}
         query = Query(text, budget, self.budgets.map, self._earlier, without=without)
         return found_for(query, self.index, self.workspace.staged_texts())
 

@@ -93,7 +93,7 @@ def _read(file: Path) -> Skill:
     text = decode(read_file(file, limit=MEGABYTE) or b"", str(file)).text
     if not (parts := re.fullmatch(_FRONT_MATTER, text)):
         raise PalError(f"{file} must begin with its name and description, between two lines of ---.")
-    head, key = parts[1] or "", f"skill-{digest(os.fsencode(file))[:16]}"
+    head, key = (parts[1] or "").replace("\xa0", " "), f"skill-{digest(os.fsencode(file))[:16]}"
     fields = remembered(key, head, dict[str, str], lambda: _fields(head, str(file)))  # Importing YAML is slow.
     name, description = fields.get("name") or file.parent.name, fields.get("description")
     name = name if re.fullmatch(_NAME, name) else file.parent.name

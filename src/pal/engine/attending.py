@@ -4,8 +4,9 @@ from msgspec.structs import replace
 
 from pal.base.errors import UsageError
 from pal.base.settings import Budget
+from pal.base.signals import Notice
 from pal.context.history import said_in, turns_of
-from pal.engine import follow_up, turns, views
+from pal.engine import follow_up, plans, turns, views
 from pal.engine.agent import agent_names
 from pal.engine.budget import budget_of
 from pal.engine.choosing import Choices
@@ -19,14 +20,20 @@ from pal.store.inbox import Say
 
 
 def sit_down(project: Project, *, resume: bool = False) -> None:
-    """In the plan that a fresh question would join, or with `resume` in the latest. Else in a new one."""
-    store = project.store
+    """In the plan that holds work to go on with, or with `resume` in the latest. Else in a new one."""
     project.is_attended, project.plan = True, None
     plan = latest_plan(project) if resume else lasting_plan(project)
-    if plan and not store.seats.is_anothers(plan):
+    if plan and project.store.seats.is_anothers(plan):
+        if resume:
+            project.emit(Notice("The latest plan is open in another session, so this is a new one."))
+    elif plan and (resume or holds_work(found := plans.described(project, plan)) or not found.messages):
         project.turn_to(plan)
-    else:
-        start_plan(project)
+        return
+    start_plan(project)
+
+
+def holds_work(plan: plans.Plan) -> bool:
+    return bool(plan.name or plan.staged or plan.loaded or any(not step.built for step in plan.steps))
 
 
 def start_plan(project: Project) -> None:

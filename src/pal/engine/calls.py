@@ -90,7 +90,7 @@ def _context(run: Run, answer: str = "") -> ToolContext:
         project.mask,
         lambda: project.runner,
         lambda number: results.turn_in_full(events, number),
-        lambda path: skills.text_of(skills.skills_of(project.folder, run.thread.tell_once), path),
+        lambda path: skills.text_of(skills.skills_of(project.folder, project.tell_once), path),
         answer,
     )
 

@@ -4,6 +4,7 @@ from pal.base.errors import UsageError
 from pal.base.git import git, repository_root
 from pal.base.markup import block
 from pal.base.secrets import is_secret_file
+from pal.base.signals import Notice
 from pal.context.prefix import prompt
 from pal.engine import lookup, review
 from pal.engine.project import Project
@@ -24,7 +25,9 @@ def writing_rules(project: Project, wishes: str) -> Turn:
 def simplifying(project: Project, wishes: str) -> Turn:
     """The staged edits; else what is not committed; else the last commit."""
     patch = "".join(each.patch for each in review.diff(project))
-    patch = patch or _from_git(project, "diff", "HEAD") or _from_git(project, "show", "--format=")
+    patch = patch or _from_git(project, "diff", "HEAD")
+    if not patch and (patch := _from_git(project, "show", "--format=")):
+        project.emit(Notice("Nothing is staged or uncommitted, so this is about the last commit."))
     if not patch.strip():
         raise UsageError("There is no change to simplify: nothing is staged, and git shows none.")
     briefing = "\n".join([block("changes", patch), prompt("simplify")])

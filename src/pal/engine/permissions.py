@@ -64,7 +64,10 @@ def as_overrides(folder: Path, level: Autonomy) -> dict[str, object]:
 def set_setting(folder: Path, key: str, value: str) -> None:
     """For this folder. The value `default` forgets it."""
     if key.startswith(("keys.", "hooks.", "prices.")):
-        raise UsageError(f"{key} is set in {pal_home() / 'config.yaml'}.")
+        raise UsageError(
+            f"Nothing was saved. {key.partition('.')[0]} can be set only in {pal_home() / 'config.yaml'}."
+            + " There it is a command that prints the key." * key.startswith("keys.")
+        )
     layered([(key, None if value == "default" else value, "your command")])
     _save(folder, {key: None if value == "default" else value})
 

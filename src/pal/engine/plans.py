@@ -5,8 +5,9 @@ import re
 
 from msgspec import Struct
 
-from pal.base.errors import PalError, UsageError, did_you_mean
+from pal.base.errors import PalError, UsageError, did_you_mean, nearest
 from pal.base.home import review_page
+from pal.base.signals import Notice
 from pal.base.text import plural, shorten
 from pal.changes.ledger import LEDGER_EVENTS, Ledger
 from pal.context.loaded import LOADED_EVENTS, loaded_items
@@ -14,7 +15,7 @@ from pal.engine.current import current_held, current_plan, existing
 from pal.engine.planned import Step, steps_of
 from pal.engine.project import Project
 from pal.store.catalog import Listed
-from pal.store.events import CheckedOut, UserMessage, latest
+from pal.store.events import CheckedOut, Cleared, UserMessage, after_latest, latest
 
 _NAME = r"\w[\w./ -]{0,63}(?<! )"
 _SHORTEST_ID = 4
@@ -23,7 +24,7 @@ _SHORTEST_ID = 4
 class Plan(Struct, frozen=True):
     id: str
     name: str | None
-    title: str  # Its first message.
+    title: str  # Its latest conversation's first message.
     branch: str
     used_at: float
     is_current: bool
@@ -119,6 +120,8 @@ async def checkout(project: Project, name: str) -> bool:
     async with current_held(project, or_new=True) as thread:
         heads, here = threads.heads(thread.id), threads.head_name(thread.id)
         if name != here:
+            if name not in heads and (similar := nearest(name, heads, cutoff=0.7)) and not name.startswith(similar):
+                project.emit(Notice(f"There was no branch {name}. If you meant {similar}, check that out."))
             below = (_checked(name), heads.get(name, heads[here]))
             thread.record(CheckedOut(name), below=below, taking=thread.inbox())
     resume(project, thread.id)  # Or the next message would leave its branches behind.
@@ -189,7 +192,8 @@ def _describe(project: Project, plan: str) -> Plan:
 
 def _described(project: Project, listed: Listed, current: str | None) -> Plan:
     events = project.store.threads.history(listed.id, only=(*LEDGER_EVENTS, *LOADED_EVENTS))
-    first, ledger = latest(events[::-1], UserMessage), Ledger.of(events)
+    first = latest(after_latest(events, Cleared)[::-1], UserMessage) or latest(events[::-1], UserMessage)
+    ledger = Ledger.of(events)
     return Plan(
         listed.id,
         listed.name,

@@ -1,9 +1,11 @@
 """Actions on which model does what. They are remembered for all folders."""
 
+import contextlib
+
 from msgspec import Struct
 
 from pal.base.config import layered
-from pal.base.errors import UsageError, did_you_mean
+from pal.base.errors import PalError, UsageError, did_you_mean
 from pal.base.folders import save_everywhere
 from pal.base.settings import CAPABILITIES, Mode
 from pal.base.signals import Notice
@@ -11,8 +13,16 @@ from pal.base.text import printable, shorten
 from pal.engine.agent import agent_names, load_agent
 from pal.engine.project import Project
 from pal.models import extras
-from pal.models.choice import choose, named_model, suits
-from pal.models.providers import PROVIDERS, check_provider, full_name, looks_like_ollama_tag, runs_here, split_model
+from pal.models.choice import choose, local_models, named_model, served_models, suits
+from pal.models.providers import (
+    HOSTED,
+    PROVIDERS,
+    check_provider,
+    full_name,
+    looks_like_ollama_tag,
+    runs_here,
+    split_model,
+)
 
 HELPER_JOBS = ("routing", "trimming", "checking")
 
@@ -73,6 +83,31 @@ async def use(
         project.emit(Notice(f"It is passed over for as long as models.mode is {project.settings.models.mode}."))
     remember(project, {key: model})
     return model
+
+
+async def at_hand(project: Project) -> list[str]:
+    """What local servers have, and the usual model of each provider that has a key."""
+    access = project.access
+    served = await local_models(access) | {"custom": await _served("custom", project)}
+    hosted = [f"{name}:{PROVIDERS[name].default_model}" for name in HOSTED if access.key_source(name)]
+    return [*hosted, *(f"{provider}:{name}" for provider, names in served.items() for name in names)]
+
+
+async def as_meant(project: Project, name: str, current: str | None) -> str:
+    """A bare name is the present provider's, if that one has it."""
+    provider, bare = split_model(name)
+    if current and not name.startswith(f"{provider}:") and name not in (*CAPABILITIES, "default"):
+        present = split_model(current)[0]
+        return f"{present}:{name}" if present != "ollama" and name in await _served(present, project) else name
+    if provider not in (*HOSTED, "ollama") and (served := await _served(provider, project)) and bare not in served:
+        project.emit(Notice(f"{provider} does not list {bare}.{did_you_mean(bare, served)}"))
+    return name
+
+
+async def _served(provider: str, project: Project) -> list[str]:
+    with contextlib.suppress(PalError):
+        return [] if PROVIDERS[provider].extra else await served_models(provider, project.access)
+    return []
 
 
 def set_endpoint(project: Project, provider: str, url: str) -> None:

@@ -45,7 +45,13 @@ class Project:
         self.overrides: dict[str, object] = {}  # Settings that last as long as the session.
         self.plan: str | None = None
         self.start_context: str | None = None  # What the SessionStart hooks said, until a message takes it along.
+        self._told: set[Signal] = set()
         self.is_chat = self.folder == chat_folder()
+
+    def tell_once(self, notice: Signal) -> None:
+        if notice not in self._told:
+            self._told.add(notice)
+            self.emit(notice)
 
     def turn_to(self, plan: str) -> None:
         """A session's plan that was never used is not kept."""

@@ -81,9 +81,10 @@ async def rewind(project: Project, number: int | None, *, code: bool, conversati
         entries = _log(project.store.threads.line(thread.id))
         if number is None:
             number = max((entry.number for entry in entries if entry.kind == "message"), default=0) - 1
-            if number < 0:
-                raise UsageError("This plan has no message to take back. Name an entry of `pal plans log`.")
-        if not 0 <= number < len(entries):
+            if number < 0 or (project.is_attended and not stored.latest(thread.conversation, UserMessage)):
+                raise UsageError("There is no message to take back. Name an entry of `pal plans log`.")
+        is_cleared = not thread.conversation and bool(thread.events)
+        if not 0 <= number < len(entries) + is_cleared:
             span = f"Name one from 0 (the start) to {len(entries) - 1}" if entries else "Its log is empty"
             raise UsageError(f"There is nothing after entry {number} of this plan. {span}.")
         seq = entries[number - 1].seq if number else 0

@@ -57,7 +57,7 @@ class Run(Struct, frozen=True):
                 index.files(before_search=True), nested_tokens
             )
             names = (*self.agent.tools, *["ask_user"] * self.project.is_attended, *FIXED_PAIR)
-            tools, notify = [TOOLS[name].spec for name in names], self.thread.tell_once
+            tools, notify = [TOOLS[name].spec for name in names], self.project.tell_once
             room = min(skills.LISTED_TOKENS, (traits.window or UNLIMITED) // 10)
             offered = skills.listing(skills.skills_of(self.project.folder, notify), room, notify)
             self.thread.record(

@@ -8,7 +8,7 @@ from pal.base.signals import Notify
 from pal.base.text import valid_unicode
 from pal.context.prefix import prompt
 from pal.context.request import build_request
-from pal.engine import fitting, views
+from pal.engine import fitting, hooks, views
 from pal.engine.agent import load_agent
 from pal.engine.calling import call
 from pal.engine.choosing import Choices, model_for, required
@@ -23,6 +23,8 @@ from pal.store.events import ModelBilled, ModelReplied, RunStarted, latest
 
 
 async def ask(project: Project, question: str, choices: Choices) -> Outcome:
+    if objection := (await hooks.fire(project, "UserPromptSubmit", project.plan, prompt=question)).objection:
+        raise UsageError(f"A hook held the message back: {objection}")
     return await _answered(project, prompt("aside").format(question=question), choices, needs_history=False)
 
 
@@ -35,13 +37,13 @@ async def _answered(project: Project, question: str, choices: Choices, *, needs_
     async with working(project, await wait_for_lease(project, existing(latest_plan(project))), None) as work:
         if needs_history and latest(work.thread.conversation, ModelReplied) is None:
             raise UsageError("Nothing has been said in this conversation yet.")
-        reply = await put(work, question, choices, project.emit)
+        reply = await put(work, question, choices, project.emit, is_the_users=True)
         if not reply.text.strip():
             raise PalError("The model wanted to use a tool, which it cannot do on the side. Send it as a message.")
         return replace(work.outcome("done"), answer=reply.text)
 
 
-async def put(work: Work, text: str, choices: Choices, notify: Notify) -> Reply:
+async def put(work: Work, text: str, choices: Choices, notify: Notify, *, is_the_users: bool = False) -> Reply:
     """The request only adds to the last one, so it is read from the cache."""
     project, thread = work.project, work.thread
     previous = latest(thread.conversation, RunStarted)
@@ -62,5 +64,5 @@ async def put(work: Work, text: str, choices: Choices, notify: Notify) -> Reply:
     except PalError as error:
         error.args = (str(error).replace("`pal ask --continue` tries again", "try again"),)
         raise
-    thread.record(ModelBilled(run.model.name, usage, is_summary=True))
+    thread.record(ModelBilled(run.model.name, usage, is_summary=not is_the_users, is_aside=is_the_users))
     return reply

@@ -111,8 +111,11 @@ class Walk:
         return None
 
     def _beside_the_turns(self, seq: int, billed: ModelBilled) -> Call:
-        """A plain chat has failed tries too, but asks for no summary."""
-        usage, message = billed.usage, "(on the side)" if billed.is_summary else self.message
+        """A plain chat has failed tries and side questions too, but asks for no summary."""
+        usage, message = (
+            billed.usage,
+            "(a summary)" if billed.is_summary else "(on the side)" if billed.is_aside else self.message,
+        )
         saved: dict[SavingStage, int] = {"added": -(usage.input_tokens + usage.output_tokens) * billed.is_summary}
         cost: dict[SavingStage, float] = {"added": -(usage.cost or 0) * billed.is_summary}
         return Call(seq, self.start, self.turn, message, 0, usage, saved, None if usage.cost is None else cost, True)

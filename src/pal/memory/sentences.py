@@ -151,7 +151,7 @@ def is_lasting(sentence: str) -> bool:
     if sentence.endswith("?") and not re.search(r"(?i)\b(can|could|would|will) (you|we)\b", sentence):
         return False  # Most messages end here, before any long pattern is compiled.
     claim = claim_of(sentence)
-    if len(claim.split()) < 2 * claim.isascii() or claim.endswith(":"):
+    if len(claim.split()) < 2 * claim.isascii() or re.search(r"(?i):$|\b(this|that|it)\W*$", claim):
         return False
     if is_firm_rule(sentence) or _is_asked_to_keep(sentence):
         return True

@@ -36,7 +36,7 @@ def model_for(access: Access) -> str:
     hosted = (f"{name}:{model}" for name, model in _HOSTED.items() if access.key_source(name))
     model = access.settings.voice.model or (_LOCAL_DEFAULT if extras.is_installed("voice") else next(hosted, None))
     if model is None or not (provider_of(model) or extras.is_installed("voice")):
-        fix = f"Install it with {extras.install_command('voice')}, or set OPENAI_API_KEY or GROQ_API_KEY."
+        fix = f"Install it with {extras.install_command('voice')}, or give /key openai or /key groq."
         raise UsageError(f"Dictation needs the voice extra or a key. {fix}")
     return f"{model}:{_HOSTED[model]}" if model in _HOSTED else os.path.expanduser(model)
 

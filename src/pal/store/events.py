@@ -112,7 +112,8 @@ class ModelBilled(Struct, frozen=True, tag="model_billed"):
 
     model: str
     usage: Usage
-    is_summary: bool = False
+    is_summary: bool = False  # For a compaction.
+    is_aside: bool = False  # The user's question.
 
 
 class Overflowed(Struct, frozen=True, tag="overflowed"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
@@ -50,6 +51,7 @@ class Display:
         )
         self.app.ttimeoutlen, self.app.timeoutlen = 0.03, 0.05  # How long an Esc may yet turn out to be Alt.
         self.transcript = Transcript(lambda: self.width, self.app.invalidate, reword)
+        self.app.renderer.erase = self._allowing_for_reflow(self.app.renderer.erase)  # type: ignore[method-assign,assignment]
         self._is_in_frame, self._drawn = False, list[str]()
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -126,12 +128,29 @@ class Display:
     def _print(self) -> None:
         self._drawn = self._above()  # First, or a card could show before its diff is printed.
         text = self.transcript.take()
-        self._is_in_frame = bool(text)
-        if text:
+        self._is_in_frame = bool(text) or self._rows_gained() > 0
+        if self._is_in_frame:
             self._write(_BEGIN_FRAME)
             self.app.renderer.erase()
             self.app.output.enable_bracketed_paste()  # Erasing turns it off.
             self._write(text)
+
+    def _allowing_for_reflow(self, erase: Callable[[bool], None]) -> Callable[[bool], None]:
+        def erase_all(leave_alternate_screen: bool = True) -> None:
+            self.app.output.cursor_up(self._rows_gained())
+            erase(leave_alternate_screen)
+
+        return erase_all
+
+    def _rows_gained(self) -> int:
+        """Above the cursor, where the terminal has just folded what was drawn into a narrower window."""
+        screen, columns = self.app.renderer.last_rendered_screen, max(self.app.output.get_size().columns, 1)
+        if screen is None or not _folds_on_resize():
+            return 0
+        cursor = screen.get_cursor_position(self.app.layout.current_window)
+        rows = (screen.data_buffer[y] for y in range(cursor.y))
+        ends = [max((x for x, cell in row.items() if cell.char != " "), default=0) for row in rows]
+        return sum(end // columns for end in (*ends, cursor.x))
 
     def _write(self, codes: str) -> None:
         if codes:
@@ -174,7 +193,10 @@ class Display:
         lines = self.transcript.unfinished(min(_LIVE_LINES, max(rows // 4, 1)))
         if card := state.card:
             return [*lines, *status.card_lines(card, width), *self._card_hint(card), *status.queued(state, width)]
-        doing = [*status.working(state, self.transcript.activity, width), *status.queued(state, width)]
+        doing = [
+            *status.working(state, self.transcript.activity or state.indexing.title(), width),
+            *status.queued(state, width),
+        ]
         return [*lines, *([""] if doing else []), *doing, *status.attachments(state, width), ""]
 
     def _card_hint(self, card: Card) -> list[str]:
@@ -182,13 +204,21 @@ class Display:
 
     def _below(self) -> list[str]:
         if self.menu.items:
-            return self.menu.lines(self.width)
+            return self.menu.lines(self.width, self.app.output.get_size().rows - len(self._drawn) - 1)
         count = self.box.document.line_count
         hint = self.hint or f"{count} lines · {self.state.shortcuts.label('editor')} opens your editor" * (
             count > _BOX_LINES
         )
         hints = [ink.clipped(ink.styled(f"  {hint}", "yellow"), self.width)] * bool(hint)
         return [*hints, status.bar(self.state, self.width)]
+
+
+def _folds_on_resize() -> bool:
+    """Only those known to. In any other, erasing more would take finished text with it."""
+    marks = ("TMUX", "TERM_PROGRAM", "VTE_VERSION", "KONSOLE_VERSION", "WT_SESSION")
+    return any(map(os.environ.get, marks)) or os.environ.get("TERM", "").startswith(
+        ("tmux", "xterm-kitty", "alacritty", "foot")
+    )
 
 
 def _lines(source: Callable[[], list[str]]) -> Window:

@@ -12,6 +12,7 @@ from prompt_toolkit.history import History
 from pal.base.errors import PalError
 from pal.base.files import MEGABYTE, digest, read_file, replace_file
 from pal.base.home import home_folder
+from pal.models.providers import PROVIDERS
 
 MOST_ENTRIES = 1000
 LONGEST_ENTRY = 20_000  # Characters.
@@ -19,10 +20,11 @@ _SLACK = 200
 
 
 def without_keys(line: str, hide: Callable[[str], str]) -> str:
-    """After /key, or a slip for it, anything but a provider's name may be one."""
-    if given := re.match(r"(?is)(\s*/(?:keys?|kye|ke|ky|api-?_?key)\b)(\s+[a-z]{1,10}(?=\s|$))?", line):
+    """After /key, a slip for it or a setting of that name, anything but a provider may be one."""
+    providers = "|".join(PROVIDERS)
+    if given := re.match(rf"(?i)\s*/(?:k\w{{1,3}}|api\W?key)\b(\s+(?:{providers})(?!\S))?|/\w+\s+keys\.\w+", line):
         return given[0]
-    return hide(line)
+    return hide(re.sub(r"(?i)([?&](?:api_?)?(?:key|token)=)[^&\s]+", r"\1...", line))
 
 
 class FolderHistory(History):
@@ -46,7 +48,11 @@ class FolderHistory(History):
             super().append_string(without_keys(string, self._hide))
 
     def store_string(self, string: str) -> None:
+        """On disk, a run of letters and digits counts as a key unless it is a commit's hash."""
         if len(string) <= LONGEST_ENTRY:
+            string = re.sub(
+                r"\b(?![0-9a-f]{40}\b)(?=(?:[A-Za-z]*\d){3})(?=\d*[A-Za-z])[A-Za-z\d]{24,}\b", "...", string
+            )
             private = lambda name, flags: os.open(name, flags, 0o600)  # noqa: E731
             with contextlib.suppress(OSError), open(self._path, "ab", opener=private) as file:
                 file.write(json.dumps(string).encode() + b"\n")

@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable
 
+from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 
 _ENTERS = (Keys.ControlM, Keys.ControlJ)
 _QUIET_SECONDS = 0.03
+# Shift+Enter and Ctrl+Enter, from the terminals that tell them from Enter, make a new line.
+ANSI_SEQUENCES.update({form.format(n): Keys.ControlJ for form in ("\x1b[27;{};13~", "\x1b[13;{}u") for n in (2, 3, 5)})
 
 
 def discerning(read: Callable[[], list[KeyPress]]) -> Callable[[], list[KeyPress]]:

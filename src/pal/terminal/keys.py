@@ -1,6 +1,5 @@
 """What each key does, given what is in the box, whether a card waits, and whether Pal is working."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -9,7 +8,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.key_binding import DynamicKeyBindings, KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
-from prompt_toolkit.search import SearchDirection, accept_search, start_search
+from prompt_toolkit.search import SearchDirection, accept_search, start_search, stop_search
 
 from pal.base.autonomy import LEVELS
 from pal.base.text import valid_unicode
@@ -25,8 +24,6 @@ if TYPE_CHECKING:
 LONGEST_PASTE = 1_000_000  # Characters.
 _AGENTS = ("build", "plan", "ask")
 _TWICE_SECONDS = 1.0
-# A lone key answers a card after this pause, so that the first letter of "you forgot..." approves nothing.
-_PAUSE_SECONDS = 0.4
 
 
 class Keyboard:
@@ -55,6 +52,7 @@ class Keyboard:
             bindings.add(key, filter=is_searching)(lambda _: accept_search())
         if not any(("c-m",) in map(presses, names) for names in self._state.shortcuts.names.values()):
             bindings.add("enter", filter=~is_searching)(self._handler("newline"))
+        bindings.add("escape", filter=is_searching, eager=True)(lambda _: stop_search())
         bindings.add(Keys.BracketedPaste, filter=~is_searching)(lambda event: self._paste(event.data))
         bindings.add(Keys.SIGINT)(lambda _: self._session.quit())  # From `kill`, or a terminal that closes.
         bindings.add("c-z")(lambda event: event.app.suspend_to_background())
@@ -76,8 +74,9 @@ class Keyboard:
         if self._was_empty or not text:
             self._typed_for, self._was_pasted = card, False
         self._was_empty, self._display.hint = not text, ""
-        if card and len(text) == 1:
-            asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._after_pause, card, text)
+        if card and card.options:
+            option = self._option_typed(card)
+            card.selected = card.options.index(option) if option else None if text else card.usual
 
     def _suggest(self, _: object) -> None:
         """Once for all the keys that came together, and not for a line from the history."""
@@ -85,10 +84,6 @@ class Keyboard:
         if self._box.text != self._suggested_for and not self._display.app.key_processor.input_queue:
             self._suggested_for = self._box.text
             self._menu.update("" if card and not card.options else before)
-
-    def _after_pause(self, card: Card, text: str) -> None:
-        if self._state.card is card and self._box.text == text and (option := self._option_typed(card)):
-            self._answer(card, option)
 
     def _option_typed(self, card: Card) -> Option | None:
         return _named(card, self._box.text) if self._typed_for is card and not self._was_pasted else None
@@ -112,6 +107,11 @@ class Keyboard:
             text = " " * bool(before[-1:].strip()) + "".join(f"{paths.mention(file)} " for file in files)
         self._box.insert_text(text)
         self._was_pasted, self._suggested_for = True, self._box.text
+        self._changed()
+
+    def _is_idle(self) -> bool:
+        self._display.hint = "That key works once this turn is over." * self._state.is_busy
+        return not self._state.is_busy
 
     def _take_text(self) -> str:
         text = self._box.text
@@ -163,12 +163,12 @@ class Keyboard:
     def _on_agent(self) -> None:
         if items := self._menu.items:
             self._complete(items[self._menu.selected or 0])
-        elif not self._state.is_busy:
+        elif self._is_idle():
             at = _AGENTS.index(self._state.agent) if self._state.agent in _AGENTS else -1
             self._state.agent = _AGENTS[(at + 1) % len(_AGENTS)]
 
     def _on_autonomy(self) -> None:
-        if not self._state.is_busy:
+        if self._is_idle():
             following = LEVELS.index(self._state.chosen_autonomy or self._state.autonomy) + 1
             self._state.chosen_autonomy = level = LEVELS[following if following < LEVELS.index("full") else 0]
             self._display.hint = f"Autonomy {level}, for this session: {_MEANINGS[level]}."
@@ -229,7 +229,7 @@ class Keyboard:
         self._suggested_for = ""
 
     def _on_voice(self) -> None:
-        if not self._state.is_busy:
+        if self._is_idle():
             self._session.submit("/voice")
 
     def _on_editor(self) -> None:

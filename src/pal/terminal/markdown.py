@@ -13,10 +13,13 @@ from pal.terminal import ink
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
-_INLINE = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").disable("entity")
+_INLINE = MarkdownIt("commonmark", {"html": False}).enable("strikethrough").disable(["entity", "escape"])
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
 _FENCE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?!.*`)|~{3,})\s*([\w+#.-]*)")
 _ITEM = re.compile(r"( *)([-*+]|\d{1,9}[.)]) +(.*)")
+# In a glob or a product, CommonMark would take these for emphasis, and drop them.
+_LITERAL_STARS = re.compile(r"(?a)(?<=[\w/.)\]])(?:\*(?=[\w(/]|\.\w)|\*\*(?=[\w(/]))")
+_STAND_IN = "\x01"  # No line holds one by then.
 _LONGEST_STYLED = 10_000  # Characters of one line.
 _LEXED_TOGETHER = 60  # Lines.
 
@@ -27,7 +30,7 @@ class Stream:
         self._table: list[str] = []
         self._code = _Code("")
         self._is_after_gap = True
-        self._owes_gap = False
+        self._owes_gap = self._is_in_list = False
 
     def feed(self, text: str, width: int) -> list[str]:
         """The lines that this finishes."""
@@ -60,7 +63,10 @@ class Stream:
         elif fence := _FENCE.match(line):
             self._fence, self._code = fence[1], _Code(fence[2])
             lines.append(ink.unwrapped(Text(line, "dim")))
+        elif line.startswith(("    ", "\t")) and not (self._is_in_list or _ITEM.fullmatch(line)):
+            lines.append(line)
         else:
+            self._is_in_list = bool(_ITEM.fullmatch(line)) or (self._is_in_list and line[0] in " \t")
             lines += _prose(line, width)
         return lines
 
@@ -110,7 +116,8 @@ def _prose(line: str, width: int) -> list[str]:
     if re.fullmatch(r" {0,3}([-*_])(?: *\1){2,} *", line):
         return [ink.unwrapped(Text("─" * min(width, 40), "dim"))]
     if quote := re.fullmatch(r" *> ?(.*)", line):
-        return ink.wrapped(_inline(quote[1]), width, Text("│ ", "dim"), Text("│ ", "dim"))
+        inner = _prose(quote[1], width - 2) if width > 30 else ink.wrapped(_inline(quote[1]), width - 2)
+        return [ink.unwrapped(Text("│ ", "dim")) + each for each in inner]
     if item := _ITEM.fullmatch(line):
         mark = "•" if item[2] in "-*+" else item[2]
         return ink.wrapped(_inline(item[3]), width, Text(f"{item[1][: width // 2]}{mark} "))
@@ -121,6 +128,7 @@ def _prose(line: str, width: int) -> list[str]:
 def _inline(source: str, style: str = "") -> Text:
     if len(source) > _LONGEST_STYLED:
         return Text(source, style)
+    source = _LITERAL_STARS.sub(lambda stars: _STAND_IN * len(stars[0]), source)
     text, styles, link = Text(style=style), list[str](), ""
     for token in _INLINE.parseInline(source)[0].children or ():
         name = token.type.rpartition("_")[0]
@@ -128,7 +136,7 @@ def _inline(source: str, style: str = "") -> Text:
             text.append("__", " ".join(styles))
         elif token.type.endswith("_open") and name in _STYLES:
             styles.append(_STYLES[name])
-            link = str(token.attrGet("href") or link) * (token.markup != "autolink")
+            link = str(token.attrGet("href") or link).replace("%01", "*") * (token.markup != "autolink")
         elif token.type.endswith("_close") and name in _STYLES:
             styles.pop()
             text.append(f" ({link})" * (name == "link" and bool(link) and not text.plain.endswith(link)), "dim")
@@ -136,6 +144,7 @@ def _inline(source: str, style: str = "") -> Text:
             text.append(f"[image: {token.content}] ({token.attrGet('src')})", "dim")
         else:
             text.append(token.content, " ".join([*styles, *["cyan"] * (token.type == "code_inline")]))
+    text.plain = text.plain.replace(_STAND_IN, "*")
     return text
 
 
@@ -143,12 +152,17 @@ def _table(rows: list[str], width: int) -> list[str]:
     from rich import box
     from rich.table import Table
 
-    head, rule, *body = ([c.strip() for c in re.split(r"(?<!\\)\|", row.strip().removeprefix("|"))] for row in rows)
+    head, rule, *body = ([c.strip() for c in _cells(row.strip().removeprefix("|"))] for row in rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
     count = max(len(row) - (not row[-1]) for row in (head, *body))
     for name, dashes in list(zip([*head, *[""] * count], [*rule, *[""] * count], strict=False))[:count]:
         is_right = dashes.endswith(":") and not dashes.startswith(":")
         table.add_column(_inline(name), justify="right" if is_right else "left", overflow="fold")
     for row in body:
-        table.add_row(*(_inline(cell.replace("\\|", "|")) for cell in row[:count]))
+        table.add_row(*(_inline(re.sub(r"<br ?/?>", "; ", cell.replace("\\|", "|"))) for cell in row[:count]))
     return ink.laid_out(table, width)
+
+
+def _cells(row: str) -> list[str]:
+    """A bar between backticks, as in `str | None`, ends no cell."""
+    return re.findall(r"((?:`[^`]*`|\\\||[^|])*)\|", f"{row}|")

@@ -4,7 +4,7 @@ import contextlib
 import heapq
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from rich.text import Text
@@ -24,7 +24,8 @@ class Suggestion(Struct, frozen=True):
     text: str
     label: str
     about: str = ""
-    is_whole: bool = False  # A command that needs nothing more.
+    is_whole: bool = False  # Enter may send it at once.
+    is_likely: bool = False  # What was typed is its start, so Enter takes it.
 
 
 class Menu:
@@ -34,7 +35,8 @@ class Menu:
         self.selected: int | None = None
 
     def update(self, before_cursor: str) -> None:
-        self.items, self.selected = self._suggestions(before_cursor[-1000:]), None
+        self.items = self._suggestions(before_cursor[-1000:])
+        self.selected = 0 if self.items and self.items[0].is_likely else None
 
     def close(self) -> None:
         self.items, self.selected = [], None
@@ -42,9 +44,10 @@ class Menu:
     def move(self, step: int) -> None:
         self.selected = stepped(self.selected, step, len(self.items))
 
-    def lines(self, width: int) -> list[str]:
-        first = max((self.selected or 0) - ROWS + 1, 0)
-        shown = self.items[first : first + ROWS]
+    def lines(self, width: int, room: int) -> list[str]:
+        rows = max(min(ROWS, room - 1), 1)
+        first = max((self.selected or 0) - rows + 1, 0)
+        shown = self.items[first : first + rows]
         left = min(max(len(item.label) for item in self.items), 26) if any(item.about for item in shown) else 0
         lines = []
         for at, item in enumerate(shown, first):
@@ -59,17 +62,11 @@ class Menu:
         if re.fullmatch(r"/[\w.-]*", text):
             return self._named(text[1:].lower())
         if typed := re.search(r'(?<![^\s(])@("[^"\n]*|[^\s"]*)\Z', text):
-            return [
-                Suggestion(
-                    len(typed[0]), mention(path).removesuffix('"') if path.endswith("/") else f"{mention(path)} ", path
-                )
-                for path in self._paths(typed[1].lstrip('"'))
-            ]
+            return self._as_paths(typed[1].lstrip('"'), len(typed[0]), mention)
         name, word = text.partition(" ")[0], text.rpartition(" ")[2]
         command = next((each for each in self._commands if f"/{each.name}" == name), None)
-        if command and command.takes_paths and word and not word.startswith(("-", '"', "'")):
-            quoted = {path: f'"{path}"' if re.search(r"[\s']", path) else path for path in self._paths(word)}
-            return [Suggestion(len(word), text + " " * (not path.endswith("/")), path) for path, text in quoted.items()]
+        if command and command.takes_paths and word and not word.startswith(("-", '"', "'")) and " -n " not in text:
+            return self._as_paths(word, len(word), lambda path: f'"{path}"' if re.search(r"[\s']", path) else path)
         words = command.words if command and text.count(" ") == 1 else ()
         return [Suggestion(len(word), f"{each} ", each) for each in words if each.startswith(word) and each != word]
 
@@ -79,9 +76,29 @@ class Menu:
         found = sorted(
             (row for row in rows if typed in row[0]), key=lambda r: (r[0] != typed, not r[0].startswith(typed))
         )
+        is_likely = bool(typed and found and found[0][0].startswith(typed))
         return [
-            Suggestion(len(typed) + 1, f"/{name} ", f"/{name} {arguments}".strip(), about, arguments[:1] in ("", "["))
-            for name, arguments, about in found
+            Suggestion(
+                len(typed) + 1,
+                f"/{name} ",
+                f"/{name} {rest}".strip(),
+                about,
+                name == typed or rest[:1] in ("", "["),
+                is_likely,
+            )
+            for name, rest, about in found
+        ]
+
+    def _as_paths(self, typed: str, replaced: int, written: Callable[[str], str]) -> list[Suggestion]:
+        found, exists = self._paths(typed), os.path.exists(self._state.folder / os.path.expanduser(typed))
+        return [
+            Suggestion(
+                replaced,
+                written(path).removesuffix('"') if path.endswith("/") else f"{written(path)} ",
+                path,
+                is_likely=not exists and bool(re.search(rf"(?i)(?<![a-z0-9]){re.escape(typed)}", path)),
+            )
+            for path in found
         ]
 
     def _paths(self, typed: str) -> list[str]:
@@ -98,8 +115,8 @@ class Menu:
                 len(path),
             )
 
-        is_outside = typed.startswith(("/", "~", "./", "../")) or os.path.isabs(typed)
-        found = [] if is_outside else [path for path in self._state.files if wanted in path.lower()]
+        is_by_folder = typed.startswith(("/", "~", "./", "../")) or os.path.isabs(typed) or typed.endswith("/")
+        found = [] if is_by_folder else [path for path in self._state.files if wanted in path.lower()]
         best = heapq.nsmallest(_MOST_PATHS, found, key=rank) or self._in_folder(typed)
         return [path for path in best if not is_secret_file(path)]
 

@@ -37,8 +37,13 @@ def with_leading_file_attached(line: str) -> str:
     if files := dropped(line):
         return " ".join(map(mention, files))
     first = re.match(r"""'[^']+'|"[^"]+"|(?:\\.|\S)+""", line)
-    files = dropped(first[0]) if first else []
+    files = dropped(first[0]) if first and "." in os.path.basename(first[0]) else []  # And not /usr/bin/env.
     return mention(files[0]) + line[first.end() :] if first and files else line
+
+
+def is_command(line: str) -> bool:
+    """Or a slip for one. A path or a route is neither."""
+    return line.startswith("/") and not re.match(r"/[^/\s]+/\S", line) and with_leading_file_attached(line) == line
 
 
 def _from_url(word: str) -> str:

@@ -19,19 +19,18 @@ from pal.engine.outcome import Outcome
 from pal.engine.project import Project
 from pal.store.events import (
     AnsweredAside,
-    CheckedOut,
-    Compacted,
     Entry,
-    Rewound,
+    ModelReplied,
     RunEnded,
     RunStarted,
     Staged,
     UserMessage,
 )
-from pal.terminal import standing, status
-from pal.terminal.conversing import carry_out
+from pal.terminal import paths, standing, status
+from pal.terminal.conversing import SettledError, carry_out
 from pal.terminal.display import Display
 from pal.terminal.history import without_keys
+from pal.terminal.narration import describe_usage
 from pal.terminal.state import Answer, Card, Option
 
 T = TypeVar("T")
@@ -54,10 +53,11 @@ class Session:
         self.dispatch, self._run_program = dispatch, run_program
         self.meter = Meter(project, None)
         self.rebind_keys: Callable[[], None] = lambda: None
-        self.is_fresh = True  # The plan's earlier conversation is not this session's, until it is resumed.
+        self.owes_diff = False  # The user passed a diff by with a message, and sees it again after that turn.
+        self.warning = ""  # About the project's config, as last told.
         self.events_heard = 0
         self.choices = Choices()  # For the next turn.
-        self.has_new_edits = self._was_heard = self._is_stopping = self._is_leaving = False
+        self.has_new_edits = self._was_heard = self._is_stopping = self._is_leaving = self._has_taken_a_line = False
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._loop, self._woken = self._runner.get_loop(), asyncio.Event()
         self._task: asyncio.Task[Any] | None = None
@@ -127,12 +127,6 @@ class Session:
     def run_program(self, *words: str) -> None:
         self._run_program(self, words)
 
-    def begin(self) -> None:
-        """Before anything is added to the conversation."""
-        if self.is_fresh:
-            self.run(attending.clear(self.project))
-            self.is_fresh = False
-
     def say(self, turn: turns.Turn) -> None:
         self._was_heard = False
         try:
@@ -171,6 +165,27 @@ class Session:
         finally:
             self.state.card, self.state.working_since = None, self.state.working_since and time.monotonic()
 
+    def choose(
+        self,
+        question: str,
+        options: list[Option],
+        hint: str,
+        usual: int | None = None,
+        is_open: Callable[[], bool] = lambda: True,
+    ) -> Answer:
+        """A command that is typed in place of an answer is run, and the card comes back if the question `is_open`."""
+        while True:
+            self.out.tell(question, "bold")
+            answer = self.pick(Card(options, hint, usual))
+            if not (isinstance(answer, str) and paths.is_command(answer)):
+                return answer
+            self.echo_typed(answer)
+            with self.reporting():
+                self.dispatch(self, answer)
+            self.out.gap()
+            if not is_open():
+                raise SettledError
+
     def ring(self) -> None:
         self.display.signal("\a" * self.project.settings.terminal.bell)
 
@@ -184,12 +199,18 @@ class Session:
         answer = self.pick(Card([], f"{keys.label('send')} answers · {keys.label('stop')} skips", is_secret=is_secret))
         self.display.soon(self.display.box.reset)
         self.display.put_in_box(draft, first=True)
+        if isinstance(answer, str) and paths.is_command(answer):
+            self.state.queue.appendleft(answer)
+            return None
         return answer if isinstance(answer, str) else None
 
     def agrees(self, question: str, *, usually: bool) -> bool:
-        self.out.tell(question, "bold")
-        yes, hint = Option("y", "Yes"), f"{self.state.shortcuts.label('stop')} is a no"
-        return self.pick(Card([yes, Option("n", "No")], hint, 0 if usually else None)) == yes
+        yes, keys = Option("y", "Yes"), self.state.shortcuts
+        answer = self.choose(
+            question, [yes, Option("n", "No")], f"y or n, and {keys.label('send')}", 0 if usually else None
+        )
+        self.out.tell(f"→ {'Yes' if answer == yes else 'No'}", "cyan")
+        return answer == yes
 
     def released(self) -> contextlib.AbstractContextManager[None]:
         return self.display.released()
@@ -198,6 +219,7 @@ class Session:
         """It waits in the loop, where background commands are watched over."""
         while not self._is_leaving:
             while self._chores:
+                self.out.gap() if self._has_taken_a_line else None
                 self._chores.pop(0)()
             with contextlib.suppress(IndexError):
                 return self.state.queue.popleft()
@@ -206,10 +228,13 @@ class Session:
         return None
 
     def _take(self, line: str) -> None:
+        self._has_taken_a_line = True
         if level := self.state.chosen_autonomy:
             self.project.overrides |= permissions.as_overrides(self.project.folder, level)
         with self.reporting():  # A command may be what puts it right.
-            self.project.reload_settings()
+            warning = self.project.reload_settings().warning
+            self.out.tell(warning * (warning != self.warning), "yellow")
+            self.warning = warning
         self.dispatch(self, line)
 
     def _guarded(self, step: Callable[..., None], *args: object) -> None:
@@ -217,7 +242,8 @@ class Session:
             with self.reporting():
                 step(*args)
         except asyncio.CancelledError:
-            self.out.tell("Stopped." + " /continue goes on." * attending.is_cut_short(self.project), "yellow")
+            if not self._is_leaving:
+                self.out.tell("Stopped." + " /continue goes on." * attending.is_cut_short(self.project), "yellow")
             self.empty_queue()
         finally:
             self.out.settle()
@@ -244,7 +270,7 @@ class Session:
     def _completed(self, turn: turns.Turn) -> turns.Turn:
         here = Path.cwd() if self.project.is_chat else None
         turn = replace(turn, agent=turn.agent or self.state.agent, files=[*turn.files, *self.state.attached])
-        return replace(turn, choices=self.choices, resume=not self.is_fresh, here=here)
+        return replace(turn, choices=self.choices, resume=True, here=here)
 
     def _steer(self) -> None:
         queue = self.state.queue
@@ -261,6 +287,8 @@ class Session:
         event = happened.event if isinstance(happened, Entry) else happened
         if isinstance(happened, Entry) and happened.thread == self.project.plan:
             self._follow(happened)
+        elif isinstance(event, ModelReplied) and not event.reply.calls:  # In a plan of its own, as for an audit.
+            self.out.tell(f"{event.model}: {describe_usage(event.usage)}", "dim")
         self.out.hear(event)
 
     def _follow(self, entry: Entry) -> None:
@@ -271,16 +299,14 @@ class Session:
             case RunStarted():
                 self.state.models = self.state.models | {event.agent: event.model}
                 self.state.agent, self.state.can_steer = event.agent, True
-                self.is_fresh, self.choices = False, Choices()
+                self.choices = Choices()
             case RunEnded():
                 self.state.can_steer = False
             case UserMessage(steers=True):
                 self.state.steering = self.state.steering[1:]
                 self.out.typed(event.agent, event.text)
             case UserMessage(errand=None) | AnsweredAside():
-                self._was_heard, self.state.attached, self.is_fresh = True, [], False
-            case Rewound() | CheckedOut() | Compacted():
-                self.is_fresh = False
+                self._was_heard, self.state.attached = True, []
             case Staged():
                 self.has_new_edits = True
 

@@ -14,7 +14,7 @@ from pal.base.errors import PalError
 from pal.base.files import replace_file
 from pal.base.home import home_folder
 from pal.base.signals import Progress, Signal
-from pal.base.text import listed, plural
+from pal.base.text import plural
 from pal.context.skills import skills_of
 from pal.engine import attending, plans, preferences
 from pal.engine.agent import load_agent
@@ -36,7 +36,7 @@ def refresh(session: "Session", may_have_changed: bool) -> None:
     attending.stay_seated(project)
     state.staged = len(ledger_of(project, project.plan or "").staged)
     if may_have_changed:
-        session.meter = Meter(project, None if session.is_fresh else project.plan)
+        session.meter = Meter(project, project.plan)
         state.reading, state.autonomy = session.meter.reading, project.reload_settings().settings.agent.autonomy
         with contextlib.suppress(PalError):  # The next message says what is wrong.
             state.models = session.run(preferences.current(project)).agents
@@ -66,15 +66,7 @@ def show_overview(session: "Session") -> None:
 
 
 def point_to_earlier_work(session: "Session") -> None:
-    plan = plans.current(session.project)
-    name = f"The plan {plan.name}" if plan.name else "An earlier conversation"
-    if plan.staged:
-        session.out.tell(f"{name} has edits staged in {listed(plan.staged)}. /diff shows them.", "yellow")
-    if steps := sum(not step.built for step in plan.steps):
-        session.tell(f"{name} has {plural(steps, 'open step')}. /continue builds the next.")
-    if plan.loaded:
-        session.out.tell(f"{plural(plan.loaded, 'item')} loaded. /ls lists what.", "dim")
-    if session.is_fresh and (last := next((each for each in plans.plans(session.project, 3) if each.messages), None)):
+    if last := next((each for each in plans.plans(session.project, 3) if each.messages and not each.is_open), None):
         session.out.tell(f"/resume goes back to: {last.title}", "dim")
 
 

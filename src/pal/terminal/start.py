@@ -60,6 +60,7 @@ def run(start: Start, run_program: Callable[[Session, Sequence[str]], None]) -> 
         session.rebind_keys = Keyboard(display, session).bind
         standing.greet(session)
         display.transcript.tell(config.warning, "yellow")
+        session.warning = config.warning
         files.attach_all(session, start.files)
         recover(project)
         attending.sit_down(project, resume=start.resume)
@@ -89,23 +90,25 @@ def _until_closed(session: Session, start: Start) -> None:
     attending.stay_seated(session.project)
     if (plan := plans.current(session.project)).staged:
         session.out.tell(f"The edits to {listed(plan.staged)} stay staged.", "yellow")
-    if plan.messages and not session.is_fresh:
+    if plan.messages:
         session.out.echo(f"`pal {'chat' if session.project.is_chat else 'cli'} --continue` goes on from here.")
     session.display.print_rest()
 
 
 def _open(session: Session, start: Start) -> None:
     project = session.project
-    skills_of(project.folder, project.emit)  # To say what is wrong with any.
+    for name in skills_of(project.folder, project.tell_once).keys() & {each.name for each in COMMANDS}:
+        session.tell(f"/{name} is a command of Pal's, so only the model can call the skill of that name.")
     with session.reporting():
         session.run(attending.hold_to(project, start.choices))
-    if start.resume:
-        conversation.take_up(session, keeps_agent=start.agent != "ask")
-    else:
+    conversation.take_up(session, keeps_agent=start.agent != "ask")
+    if not (plan := plans.current(project)).messages:
         standing.point_to_earlier_work(session)
+    elif not start.resume:
+        session.out.tell("/clear starts a fresh conversation in this plan, and /new starts a new plan.", "dim")
     session.choices = Choices(model="default") if start.choices.model or start.choices.provider else Choices()
     standing.refresh(session, True)
     if not session.state.models.get(session.state.agent):
         session.out.tell("No model is connected, so a question only searches. /setup gets one ready.", "yellow")
-    if session.is_fresh:
+    if not plan.messages:
         session.run(hooks.start_session(project, project.plan))

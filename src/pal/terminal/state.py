@@ -24,10 +24,14 @@ class Card(Struct):
 
     options: list[Option]
     hint: str
+    usual: int | None = None  # What Enter alone picks.
     selected: int | None = None
     is_secret: bool = False
     keeps_box: bool = False  # It waits only for Enter.
     answer: Future[Answer] = field(default_factory=Future)
+
+    def __post_init__(self) -> None:
+        self.selected = self.usual
 
 
 class State(Struct):

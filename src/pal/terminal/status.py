@@ -20,7 +20,7 @@ def working(state: State, activity: str, width: int) -> list[str]:
     if state.working_since is None or state.card:
         return []
     seconds, saved = time.monotonic() - state.working_since, state.reading.saved_so_far if state.reading else 0
-    facts = [f"{seconds:.0f} s", f"{_tokens(saved)} tokens saved", f"{state.shortcuts.label('stop')} stops"]
+    facts = [f"{seconds:.0f} s", f"{_tokens(max(saved, 0))} tokens saved", f"{state.shortcuts.label('stop')} stops"]
     tail = f" · {' · '.join(facts)}"
     mark = (f"{_SPINNER[int(seconds * 10) % len(_SPINNER)]} ", ink.AGENT_COLOURS.get(state.agent, ""))
     doing = ink.styled(shorten(activity or "Working", max(width - len(tail) - 2, 12)))
@@ -84,7 +84,12 @@ def figures(tally: Tally) -> str:
     about = "about " * tally.usage.estimated
     cached = f" ({tally.usage.cache_read_tokens:,} cached)" * bool(tally.usage.cache_read_tokens)
     share = f" ({tally.saved_tokens / tally.baseline_tokens:.0%})" if tally.saved_tokens > 0 else ""
-    saved = f"{'about ' * (tally.savings_estimated and bool(tally.saved_tokens))}{tally.saved_tokens:,}{share}"
+    roughly = "about " * (tally.savings_estimated and bool(tally.saved_tokens))
+    saved = (
+        f"none ({roughly}{-tally.saved_tokens:,} extra)"
+        if tally.saved_tokens < 0
+        else f"{roughly}{tally.saved_tokens:,}{share}"
+    )
     cost = "unknown" if tally.cost is None else about * bool(tally.cost) + describe_cost(tally.cost)
     return f"used {about}{tally.tokens:,} tokens{cached} · saved {saved} · cost {cost.replace('free', '$0')}"
 

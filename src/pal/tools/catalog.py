@@ -49,7 +49,8 @@ class BoundCall(Struct, frozen=True):
     @property
     def title(self) -> str:
         """The tool and its first argument, for the screen."""
-        return shorten(" ".join([self.tool.name, *map(str, msgspec.structs.astuple(self.args)[:1])]), 120)
+        shown = msgspec.structs.astuple(self.args)[: 2 if self.tool.name == "rename" else 1]
+        return shorten(f"{self.tool.name} {' to '.join(map(str, shown))}", 120)
 
     @property
     def arguments(self) -> dict[str, Any]:

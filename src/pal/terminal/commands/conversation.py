@@ -15,7 +15,7 @@ from pal.engine import attending, chores, plans, rewind, side, turns, views
 from pal.engine.agent import agent_names, load_agent
 from pal.store.events import RunStarted, latest
 from pal.terminal import ink, paths
-from pal.terminal.state import Card, Option
+from pal.terminal.state import Option
 
 if TYPE_CHECKING:
     from pal.terminal.session import Session
@@ -50,35 +50,36 @@ def agents(session: "Session", _: str) -> None:
 
 
 def clear(session: "Session", _: str) -> None:
-    session.is_fresh = True
-    session.begin()
-    plan = plans.current(session.project)
+    """The conversation keeps its plan, and so can be resumed, unless that plan holds work."""
+    project, plan = session.project, plans.current(session.project)
+    if not attending.holds_work(plan):
+        attending.start_plan(project)
+        session.tell("This is a fresh conversation." + " /resume goes back to the last one." * bool(plan.messages))
+        return
+    back = f" /rewind {len(rewind.log(project))} --conversation goes back." * bool(plan.messages)
+    session.run(attending.clear(project))
     kept = [*["staged edits"] * bool(plan.staged), *["loaded files"] * bool(plan.loaded), *["steps"] * bool(plan.steps)]
-    session.tell("This is a fresh conversation." + f" The plan keeps its {' and '.join(kept)}." * bool(kept))
+    session.tell(f"This is a fresh conversation.{f' The plan keeps its {listed(kept)}.' * bool(kept)}{back}")
 
 
 def reset(session: "Session", _: str) -> None:
     left = plans.current(session.project)
     attending.start_plan(session.project)
-    session.state.agent, session.state.attached, session.is_fresh = "ask", [], False
+    session.state.agent, session.state.attached = "ask", []
     session.tell("This is a fresh plan." + " /resume goes back to the last one." * bool(left.messages))
-
-
-def new(session: "Session", name: str) -> None:
-    session.run_program("plans", "new", *["--", name] * bool(name))
-    session.is_fresh = False
 
 
 def resume(session: "Session", which: str) -> None:
     project = session.project
     if not which:
         found = [each for each in plans.plans(project, _MOST_OFFERED + 2) if each.messages or each.loaded or each.name]
-        found = [each for each in found if session.is_fresh or not each.is_current][:_MOST_OFFERED]
+        found = [each for each in found if not each.is_current][:_MOST_OFFERED]
         if not found:
             raise UsageError("This folder has no other conversation.")
         options = [Option(str(number), _in_a_line(each, session.out.width())) for number, each in enumerate(found, 1)]
-        hint = f"Which? A number, or arrows · {session.state.shortcuts.label('stop')} stays here"
-        picked = session.pick(Card(options, hint, selected=0)) if len(found) > 1 else options[0]
+        keys = session.state.shortcuts
+        hint = f"A number or arrows, and {keys.label('send')} · {keys.label('stop')} stays here"
+        picked = session.choose("Which one?", options, hint, 0) if len(found) > 1 else options[0]
         if picked is None:
             return
         which = found[options.index(picked)].id if isinstance(picked, Option) else picked
@@ -88,10 +89,11 @@ def resume(session: "Session", which: str) -> None:
 
 def take_up(session: "Session", *, keeps_agent: bool = False) -> None:
     """Go on with the plan's conversation, and show how it ended."""
-    session.is_fresh, plan = False, plans.current(session.project)
+    plan = plans.current(session.project)
     said = views.conversation(attending.events(session.project))
     earlier = turns_of(said_in(said))
-    session.out.tell(f"Resumed {plan.name or plan.id[:8]}, after {plural(len(earlier), 'message')}.", "dim")
+    if plan.messages or plan.name:
+        session.out.tell(f"Resumed {plan.name or plan.id[:8]}, after {plural(len(earlier), 'message')}.", "dim")
     if not keeps_agent and (started := latest(said, RunStarted)):
         session.state.agent = started.agent
     for turn in earlier[-1:]:
@@ -103,6 +105,9 @@ def take_up(session: "Session", *, keeps_agent: bool = False) -> None:
         session.out.tell("It was not finished. /continue goes on.", "yellow")
     if plan.staged:
         session.out.tell(f"Edits are staged in {listed(plan.staged)}. /diff shows them.", "yellow")
+    if steps := sum(not step.built for step in plan.steps):
+        session.tell(f"The plan has {plural(steps, 'open step')}. /continue builds the next.")
+    session.out.tell(f"{plural(plan.loaded, 'item')} loaded. /ls lists what." * bool(plan.loaded), "dim")
 
 
 def convo(session: "Session", _: str) -> None:
@@ -136,12 +141,10 @@ def go_on(session: "Session", step: str) -> None:
 
 
 def debug(session: "Session", command: str) -> None:
-    session.begin()
     session.run_program("debug", *(paths.words_of(command) if command.startswith("-") else [command]))
 
 
 def aside(session: "Session", question: str) -> None:
-    session.begin()
     session.advance(lambda project: side.ask(project, question, session.choices))
 
 
@@ -173,10 +176,10 @@ def copy(session: "Session", _: str) -> None:
     with contextlib.suppress(pyperclip.PyperclipException, OSError):
         if not os.environ.get("SSH_CONNECTION"):  # There the clipboard is the terminal's, on the other machine.
             pyperclip.copy(answer)
-            session.tell(f"Copied {plural(len(answer), 'character')}.")
+            session.tell(f"Copied: {shorten(answer, 60)}")
             return
     session.display.signal(f"\x1b]52;c;{base64.b64encode(answer.encode()).decode()}\a")
-    session.tell("Asked the terminal to copy it. If it does not allow that, /export saves it.")
+    session.tell(f"Asked the terminal to copy: {shorten(answer, 50)}\nIf it does not allow that, /export saves it.")
 
 
 def export(session: "Session", name: str) -> None:

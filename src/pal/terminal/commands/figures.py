@@ -32,7 +32,7 @@ def cost(session: "Session", _: str) -> None:
 
 def context(session: "Session", _: str) -> None:
     reading = session.meter.reading
-    if not (parts := {} if session.is_fresh else parts_of_request(attending.events(session.project), reading.filled)):
+    if not (parts := parts_of_request(attending.events(session.project), reading.filled)):
         session.tell("The window is empty: nothing has been sent in this conversation.")
         return
     total = sum(parts.values())
@@ -46,9 +46,8 @@ def context(session: "Session", _: str) -> None:
 def budget(session: "Session", text: str) -> None:
     if text:
         caps = _caps(text)
-        session.begin()
         session.run(attending.set_budget(session.project, caps))
-    found = session.project.settings.budget if session.is_fresh else attending.budget(session.project)
+    found = attending.budget(session.project)
     total = session.meter.reading.total
     lines = [
         *([f"{total.tokens:,} of {found.tokens:,} tokens"] if found.tokens else []),

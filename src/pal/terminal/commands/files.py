@@ -56,7 +56,7 @@ def show(session: "Session", word: str) -> None:
         return
     rows = [
         *(("next message", name) for name in session.state.attached),
-        *(("sent", name) for name in ([] if session.is_fresh else attending.attached(session.project))),
+        *(("sent", name) for name in attending.attached(session.project)),
         *(("loaded", item.name) for item in loading.items(session.project)),
     ]
     if rows:

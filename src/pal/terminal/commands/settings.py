@@ -3,20 +3,23 @@
 import re
 from typing import TYPE_CHECKING
 
-from pal.base.autonomy import SWITCHES
+from pal.base.autonomy import LEVELS, SWITCHES
 from pal.base.errors import UsageError
 from pal.base.settings import CAPABILITIES, Endpoints
-from pal.engine import permissions, preferences
+from pal.engine import permissions, preferences, setup
 from pal.engine.agent import agent_names
 from pal.engine.choosing import Choices
 from pal.models.access import give_key
-from pal.models.providers import HOSTED, check_provider
+from pal.models.providers import HOSTED, PROVIDERS, check_provider
 from pal.terminal import ink, paths
 from pal.terminal.shortcuts import ACTIONS, Shortcuts
+from pal.terminal.state import Option
+from pal.terminal.wizard import Wizard
 
 if TYPE_CHECKING:
     from pal.terminal.session import Session
 
+_MOST_OFFERED = 9
 _TAKING_KEYS = (*HOSTED, "custom")
 
 
@@ -27,16 +30,32 @@ def model(session: "Session", text: str) -> None:
     role, words = (words[0], words[1:]) if has_role else ("main", words)
     if not words:
         session.run_program("models", "current")
-        session.out.tell(
-            "/model NAME changes it, /model AGENT NAME changes one agent's, and /models lists them.", "dim"
+        if (picked := _picked_model(session)) is None:
+            return
+        words = [picked]
+    current = session.state.models.get(role if role in agent_names() else session.state.agent)
+    words[0] = session.run(preferences.as_meant(project, words[0], current))
+    lacking = session.run(setup.lacking(project, words[:1])) if words[0] not in (*CAPABILITIES, "default") else []
+    if not Wizard(project, session.run, session).provide(lacking):
+        raise UsageError(
+            f"Ollama does not have {lacking[0]}, so the model stays as it was. Write another as PROVIDER:NAME."
         )
-        return
     session.run_program("models", "use", f"--for={role}", *words)
     if role == "main":  # The model that the session was started with gives way.
         project.overrides = {
             key: value for key, value in project.overrides.items() if not key.startswith("agent_models.")
         }
     session.choices = Choices(model="default")
+
+
+def _picked_model(session: "Session") -> str | None:
+    names, keys = session.run(preferences.at_hand(session.project))[:_MOST_OFFERED], session.state.shortcuts
+    options = [Option(str(number), name) for number, name in enumerate(names, 1)]
+    hint = f"A number and {keys.label('send')} · or type PROVIDER:NAME · {keys.label('stop')} keeps it"
+    if not options:
+        session.tell("No key is set, and no server answers. /setup gets a model ready.")
+    picked = session.choose("Change it?", options, hint) if options else None
+    return picked.label if isinstance(picked, Option) else picked
 
 
 def key(session: "Session", text: str) -> None:
@@ -53,7 +72,8 @@ def key(session: "Session", text: str) -> None:
         session.tell("No key was given.")
         return
     give_key(provider, typed)
-    session.tell(f"It is kept in memory until you quit. For good, set a variable or keys.{provider}; see /config keys.")
+    variable = PROVIDERS[provider].key_variables[0]
+    session.tell(f"It is kept in memory until you quit. To have it next time, set {variable} in your shell.")
 
 
 def endpoint(session: "Session", text: str) -> None:
@@ -64,6 +84,8 @@ def endpoint(session: "Session", text: str) -> None:
     if words and words[0] not in Endpoints.__struct_fields__:
         check_provider(words[0])
         raise UsageError(f"{words[0]} runs inside Pal, and has no address.")
+    if len(words) == 2 and re.search(r"//[^/]*@|[?&](api_?)?(key|token)=", words[1]):
+        raise UsageError("That address holds a password or a key, so it was not saved. /key takes a key.")
     if len(words) == 2:
         preferences.set_endpoint(session.project, *words)
     session.run_program("config", f"endpoints.{''.join(words[:1])}")
@@ -71,7 +93,7 @@ def endpoint(session: "Session", text: str) -> None:
 
 def autonomy(session: "Session", text: str) -> None:
     session.run_program("autonomy", *text.split())
-    if text:
+    if text in (*LEVELS, "default"):
         _drop_session_level(session)
     elif level := session.state.chosen_autonomy:
         session.tell(f"That is what is saved. This session is at {level}.")
@@ -87,7 +109,7 @@ def set_one(session: "Session", text: str) -> None:
     else:
         permissions.set_setting(session.project.folder, name, value)
         session.project.overrides.pop(name, None)
-        if name.startswith("agent."):
+        if name == "agent.autonomy":
             _drop_session_level(session)
         session.run_program("config", name)
 

@@ -21,9 +21,15 @@ if TYPE_CHECKING:
 
 def show_help(session: "Session", name: str) -> None:
     out = session.out
+    if about := session.state.skills.get(name.removeprefix("/")):
+        out.tell(f"A skill: {about}")
+        return
     if name:
         command = _named(session, name.removeprefix("/"))
         out.show(ink.columns([(command.usage, command.about)], out.width()))
+        out.show(
+            ink.wrapped(ink.styled(_MORE[command.name]), out.width(), ink.styled("  ")) if command.name in _MORE else ()
+        )
         if command.program and (command.name in _WITH_OPTIONS or not command.handler):
             session.run_program(*command.program.split(), "--help")
         return
@@ -35,6 +41,13 @@ def show_help(session: "Session", name: str) -> None:
     out.tell("/help NAME says more of one, and /shortcuts lists the keys.", "dim")
 
 
+_MORE = {
+    "model": "/model NAME is for all agents, and /model plan NAME for one. The name default forgets a choice.",
+    "key": "It asks for the key, and does not show it. /key alone says where each provider's key comes from.",
+    "set": "As in /set context.budget 4000 or /set auto-commit off. The value default forgets it; /config lists them.",
+    "budget": "As in /budget 200k or /budget $2. At the cap Pal stops, and /continue goes on once it is raised.",
+    "load": "A PATH may be a folder or a glob. All that follows -n is a note.",
+}
 _WITH_OPTIONS = ("memory", "reject", "run", "debug", "autonomy")  # Their handlers pass options on.
 _AGENTS = tuple(agent_names())
 TOPICS = {
@@ -73,12 +86,12 @@ TOPICS = {
         Command("apply", "", "Write them, if you agree; check and commit", program="apply"),
         Command("reject", "[PATH...]", "Drop them, or those to some files", files.reject, "reject", takes_paths=True),
         Command("undo", "", "Take back the latest edits, apply or rewind", program="undo"),
-        Command("run", "COMMAND", "Run a command on the staged edits", files.run, "run"),
+        Command("run", "COMMAND", "Run it on the staged edits, as !COMMAND does", files.run, "run"),
         Command("debug", "COMMAND", "Have Build fix a command until it passes", conversation.debug, "debug"),
     ],
     "Plans": [
         Command("plans", "", "List this folder's plans", program="plans"),
-        Command("new", "[NAME]", "Start an empty plan", conversation.new, "plans new"),
+        Command("new", "[NAME]", "Start an empty plan", program="plans new", takes_text=True),
         Command("current", "", "Show this plan, with its steps", program="plans current"),
         Command("rename", "NAME", "Name this plan", program="plans rename", takes_text=True),
         Command("resume", "[PLAN]", "Go back to a plan and its conversation", conversation.resume, "plans resume"),
@@ -146,7 +159,11 @@ def dispatch(session: "Session", typed: str) -> None:
     line = paths.with_leading_file_attached(typed)
     if files_alone := _only_mentions(line):
         files.attach_all(session, files_alone)
-    elif not line.startswith("/") or re.match(r"/[^/\s]+/\S", line):  # Such as a route, and no slip for a command.
+    elif line in ("exit", "quit"):
+        session.quit()
+    elif re.match(r"!\w", line):
+        files.run(session, line[1:])
+    elif not paths.is_command(line):
         session.say(Turn(line))
     else:
         name, *rest = line[1:].split(None, 1) or ["help"]
