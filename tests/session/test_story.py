@@ -1,6 +1,7 @@
 """From a question to an applied change, and back."""
 
 import signal
+import time
 
 import pytest
 
@@ -400,3 +401,17 @@ def test_a_chat_has_no_project(pal, model, session):
 def test_there_is_never_a_prompt_without_a_terminal(pal):
     assert "needs a terminal" in pal("cli", code=2).error
     assert "Usage:" in pal().out
+
+
+def test_a_file_that_changes_between_messages_is_found(pal, model, session):
+    term = session()
+    term.sees("1 file")
+    time.sleep(2.1)  # Until then its timestamp is too recent for Pal to trust.
+    for _ in range(2):
+        term("where is spread defined?")
+    pal.write("stats.py", STATS + "\n\ndef kurtosis(values): ...\n")
+    term("where is kurtosis defined?")
+    pal.write("more/skew.py", "def skewness(values): ...\n")
+    term("where is skewness defined?")
+
+    assert ["def kurtosis" in model.requests[2].last, "def skewness" in model.requests[3].last] == [True, True]

@@ -105,7 +105,7 @@ class Project:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        self.index.stop()
+        self.index.close()
         if "runner" in vars(self):
             self.runner.close()
         if "store" in vars(self):

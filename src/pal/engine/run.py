@@ -53,8 +53,10 @@ class Run(Struct, frozen=True):
             nested_tokens = (
                 0 if traits.dialect == "whole" else min(context.nested_rules_tokens, (traits.window or UNLIMITED) // 20)
             )
+            # A session has looked since its last line, and a rule that this misses comes with its first file.
+            files = index.last_files() if self.project.is_attended else index.files(before_search=True)
             rules = RuleBook.within(traits.window, self.project.folder, self.thread.tell_once).for_prefix(
-                index.files(before_search=True), nested_tokens
+                files, nested_tokens
             )
             names = (*self.agent.tools, *["ask_user"] * self.project.is_attended, *FIXED_PAIR)
             tools, notify = [TOOLS[name].spec for name in names], self.project.tell_once

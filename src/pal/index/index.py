@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
@@ -23,6 +23,9 @@ from pal.index.postings import Postings
 from pal.index.search import Found, Query, search
 from pal.index.update import Update, Updater
 from pal.index.view import View
+
+if TYPE_CHECKING:
+    from pal.index.lookout import Lookout
 
 T = TypeVar("T")
 Staged = Mapping[str, str | None]  # Texts that stand in for files; None is a deletion.
@@ -44,6 +47,7 @@ class Index:
         self._stopped = threading.Event()
         self._listing: Listing | None = None
         self._listed_until = 0.0
+        self._lookout: Lookout | None = None
 
     def of(self, other: Path) -> "Index":
         """The index of another folder, which reports to the same listener."""
@@ -100,6 +104,8 @@ class Index:
         """`use` may be called again: after damage is mended, or if a file that it showed had changed."""
         if self.needs_consent:
             raise PalError(_NO_PROJECT)
+        if found := self._read_if_current(use, staged):
+            return found[0]
         deadline = time.monotonic() + self._patience
 
         def attempt(doubted: Collection[str] = (), *, afresh: bool = False) -> tuple[T, set[str]]:
@@ -121,6 +127,17 @@ class Index:
         self._stopped.set()
         self._stopped = threading.Event()
 
+    def post_lookout(self) -> None:
+        """For a process that will search many times."""
+        from pal.index.lookout import Lookout
+
+        self._lookout = self._lookout or Lookout(self.root, self._folder / "facts.db")
+
+    def close(self) -> None:
+        self.stop()
+        if self._lookout:
+            self._lookout.close()
+
     def delete(self) -> None:
         """For a folder that is about to go."""
         shutil.rmtree(self._folder.parent, ignore_errors=True)
@@ -128,6 +145,22 @@ class Index:
     @property
     def _folder(self) -> Path:
         return pal_home() / "index" / self._name / f"v{FORMAT}"
+
+    def _read_if_current(self, use: Callable[[View], T], staged: Staged) -> list[T]:
+        """Nothing if a file has changed. A failure may come of that too, and the careful way repeats it if not."""
+        if not (self._lookout and self.is_built):
+            return []
+        with self._lookout.looking() as versions_if_current:
+            try:
+                postings = Postings(self._folder, create=False)
+                with contextlib.closing(Facts(self._folder / "facts.db")) as facts:
+                    versions, view = str(postings.versions()), View(self.root, facts, postings, staged)
+                    result = use(view)
+            except BaseException as error:
+                if isinstance(error, Exception) or _is_damage(error):
+                    return []
+                raise
+            return [result] if versions_if_current() == versions and not view.stale else []
 
     def _peek(self, use: Callable[[Facts], T]) -> T | None:
         if self.is_built:

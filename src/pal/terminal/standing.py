@@ -86,6 +86,7 @@ def index_in_background(session: "Session") -> Index:
             problems = index.refresh().problems
             if not was_built:
                 session.between_turns(lambda: _report_first_index(session, len(problems)))
+            project.index.post_lookout()
             if not state.is_busy:  # So that the first message finds the code and its caches ready.
                 for name in load_agent(state.agent).tools:
                     TOOLS[name]
