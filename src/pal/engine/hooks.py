@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
@@ -78,6 +77,8 @@ def _matches(hook: Hook, subject: str) -> bool:
 @contextlib.contextmanager
 def _streams(given: bytes) -> Iterator[tuple[Path, Path]]:
     """Files for a hook's input and its errors."""
+    import tempfile  # Most turns have no hook.
+
     with tempfile.TemporaryDirectory(prefix="pal-hook-") as scratch:
         stdin, stderr = Path(scratch, "in"), Path(scratch, "errors")
         stdin.write_bytes(given)
