@@ -122,7 +122,7 @@ def install(flavour):
 
 
 def install_extra(extra):
-    """`hf` and `voice` have builds for each kind of GPU, so they are not locked, and keep one that is there."""
+    """All but LiteLLM have builds for each kind of GPU, so they are not locked, and keep one that is there."""
     pip = [*find_pip(), "install", "--disable-pip-version-check", "--no-input"]
     retry = "Check your network and run the same command again."
     if extra == "litellm":
@@ -131,7 +131,7 @@ def install_extra(extra):
         )
         step("installing LiteLLM", [*pip, "--no-deps", "--require-hashes", "-r", lock_file("litellm")], retry)
     else:
-        what = "PyTorch and transformers (up to 5 GB)" if extra == "hf" else "faster-whisper"
+        what = "PyTorch and transformers (up to 5 GB)" if extra == "hf" else f"the {extra} extra"
         step(f"installing {what}", [*pip, "--no-build-isolation", "-e", f"{ROOT}[{extra}]"], retry)
     say(f"{extra} is installed")
 
@@ -151,8 +151,8 @@ def main(args):
     if sys.version_info < OLDEST_PYTHON:
         say(f"Pal needs Python 3.11 or newer, and this is {sys.version.split()[0]}. Run it with a newer one.")
         sys.exit(2)
-    if args[:1] == ["install"] and args[1:] not in (["litellm"], ["hf"], ["voice"]):
-        say("name one extra: install litellm, install hf, or install voice.")
+    if args[:1] == ["install"] and args[1:] not in (["litellm"], ["hf"], ["voice"], ["embed"]):
+        say("name one extra: install litellm, install hf, install voice, or install embed.")
         sys.exit(2)
     testing = args[:1] == ["test"]
     flavour = "dev" if testing else "base"

@@ -46,6 +46,8 @@ if [ ! -d "$folder/whisper-tiny" ]; then
   mv "$folder/whisper.partial" "$folder/whisper-tiny"
 fi
 
+site embed 'huggingface-hub>=1,<3' 'numpy>=2,<3' 'onnxruntime>=1.20,<2' 'tokenizers>=0.20,<2'
+
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 private=(env HOME="$folder" OLLAMA_HOST="127.0.0.1:$port" OLLAMA_MODELS="$folder/models" OLLAMA_NO_CLOUD=1)
 "${private[@]}" "$folder/bin/ollama" serve >"$folder/serve.log" 2>&1 &
@@ -65,6 +67,7 @@ download() {
     {config,generation_config,tokenizer,tokenizer_config,special_tokens_map}.json model.safetensors
 }
 download 135M --cache-dir "$folder/hf-cache"
+"$folder/hub/bin/hf" download Xenova/all-MiniLM-L6-v2 --quiet --cache-dir "$folder/hf-cache" tokenizer.json onnx/model.onnx
 
 for size in "${@:-135M}"; do
   name=$(echo "smollm2-$size" | tr '[:upper:]' '[:lower:]')

@@ -42,3 +42,9 @@ def repository_root(folder: Path) -> Path | None:
     home = pal_home()
     parents = takewhile(lambda parent: parent != home, (folder, *folder.parents))
     return next((parent for parent in parents if os.path.exists(parent / ".git")), None)
+
+
+def output_of(folder: Path, *args: str, stdin: str = "") -> str:
+    """Nothing, if it failed."""
+    done = git(folder, *args, stdin=stdin.encode(errors="replace"))
+    return done.stdout.decode(errors="replace") if done and done.returncode == 0 else ""

@@ -36,3 +36,7 @@ def chat_folder() -> Path:
 def review_page(plan: str) -> Path:
     """It holds the plan's code, and so goes when the plan does."""
     return pal_home() / "reviews" / f"{plan}.html"
+
+
+def sessions_path() -> Path:
+    return pal_home() / "sessions.db"

@@ -98,6 +98,8 @@ class Context(Struct, frozen=True):
 
 class Memory(Struct, frozen=True):
     enabled: bool = True
+    sessions: bool = True
+    embeddings: str | None = None
 
 
 class Budget(Struct, frozen=True):

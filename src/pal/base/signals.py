@@ -33,7 +33,7 @@ class Progress(Struct, frozen=True, tag="progress"):
     label: str
     done: int
     total: int
-    unit: Literal["file", "MB"] = "file"
+    unit: Literal["file", "message", "passage", "MB"] = "file"
 
 
 class Notice(Struct, frozen=True, tag="notice"):

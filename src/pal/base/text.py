@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import re
+import time
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -140,6 +141,11 @@ def shorten(text: str, width: int) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def iso_time(seconds: float) -> str:
+    """In UTC, so that times sort as text. Nothing, for 0."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds)) if seconds else ""
 
 
 def dollars(amount: float) -> str:

@@ -84,7 +84,7 @@ def _settings(settings: Settings) -> Settings:
         helper=replace(settings.helper, routing=False, checking=False),
         agent=Agent(max_rounds=settings.agent.max_rounds, auto_commit=False),
         commands=replace(settings.commands, allow_isolated=True),
-        memory=Memory(enabled=False),
+        memory=Memory(enabled=False, sessions=False),
     )
 
 

@@ -24,6 +24,8 @@ class FileDiff(Struct, frozen=True):
     hunks: int = 0
     origin: str | None = None  # The old path of a renamed file.
     problems: list[Problem] = []
+    risk: str = "low"
+    warnings: list[str] = []  # From the repository's history, and the file's path.
 
 
 def diffs_of(staged: Mapping[str, FileChange], blobs: Blobs) -> list[FileDiff]:

@@ -14,21 +14,23 @@ if TYPE_CHECKING:
 @click.command()
 @json_output
 def index(as_json: bool) -> None:
-    """Index this folder now, rather than at the first question."""
+    """Index this folder and its history now."""
     from pal.base.signals import Notice
     from pal.base.text import plural
     from pal.cli.session import opened
+    from pal.engine import lookup
     from pal.terminal.narration import overview_parts
 
     with opened() as project:
-        done, overview = project.index.refresh(), project.overview(None)
+        (done, commits), overview = lookup.index(project), project.overview(None)
         for problem in [] if as_json else done.problems:
             project.emit(Notice(problem))
     if as_json:
-        counts = {"files": overview.files, "changed": done.changed, "removed": done.removed}
+        counts = {"files": overview.files, "changed": done.changed, "removed": done.removed, "commits": commits}
         echo_json(counts | {"problems": done.problems, "overview": overview})
     else:
         echo(f"{plural(overview.files, 'file')} in the index: {done.changed:,} updated, {done.removed:,} removed.")
+        echo(f"{plural(commits, 'commit')} of history.") if commits else None
         echo(" | ".join(overview_parts(overview)))
 
 

@@ -10,7 +10,22 @@ import click
 
 from pal import __version__
 from pal.base.errors import PalError, explain
-from pal.cli import about, ask, bench, convert, edits, figures, interactive, lookup, memory, models, plans, safety
+from pal.cli import (
+    about,
+    ask,
+    bench,
+    convert,
+    edits,
+    figures,
+    insight,
+    interactive,
+    lookup,
+    memory,
+    models,
+    plans,
+    safety,
+    sessions,
+)
 from pal.cli.options import echo_json, project_option
 
 _PRINTING_EVENTS = ("ask", "approve", "deny", "apply", "debug", "plans continue")
@@ -18,6 +33,17 @@ TOPICS = {
     "Talk": ("cli", "chat", "ask", "plans", "compact", "memory", "approve", "deny", "cancel"),
     "Edits": ("diff", "apply", "reject", "undo", "run", "debug"),
     "Search, with no model": ("context", "map", "graph", "index", "convert", "security"),
+    "The repository, with no model": (
+        "explain",
+        "safe",
+        "plan",
+        "changed-now",
+        "review",
+        "handoff",
+        "verify",
+        "task",
+        "sessions",
+    ),
     "Models": ("setup", "models", "helper"),
     "Figures": ("tokens", "stats", "bench", "experiment"),
     "Settings": ("config", "autonomy", "permissions", "trust", "completion", "doctor", "version"),
@@ -49,7 +75,22 @@ def _with_subcommands(command: click.Command) -> list[click.Command]:
     return [command, *(each for child in inner for each in _with_subcommands(child))]
 
 
-for module in (about, ask, bench, convert, edits, figures, interactive, lookup, memory, models, plans, safety):
+for module in (
+    about,
+    ask,
+    bench,
+    convert,
+    edits,
+    figures,
+    insight,
+    interactive,
+    lookup,
+    memory,
+    models,
+    plans,
+    safety,
+    sessions,
+):
     for command in module.COMMANDS:
         pal.add_command(command)
 for command in _with_subcommands(pal):

@@ -9,6 +9,7 @@ import click
 from pal.cli.options import at_terminal, echo, echo_json, json_output, tell
 
 if TYPE_CHECKING:
+    from pal.engine.project import Project
     from pal.engine.remembering import Listed
 
 
@@ -107,11 +108,14 @@ def forget(names: tuple[str, ...], every: bool, as_json: bool) -> None:
 
 
 def _show(query: str | None, as_json: bool) -> None:
-    from pal.cli.session import opened
+    from pal.cli.session import call
     from pal.engine import remembering
 
-    with opened() as project:
-        notes, is_on = remembering.notes(project, query), project.settings.memory.enabled
+    async def found(project: "Project") -> "tuple[list[Listed], bool]":
+        notes = remembering.notes(project) if query is None else await remembering.search(project, query)
+        return notes, project.settings.memory.enabled
+
+    notes, is_on = call(found)
     if as_json:
         echo_json({"notes": notes, "enabled": is_on})
         return

@@ -95,7 +95,7 @@ class Screen:
 
     def _progress(self, progress: Progress) -> None:
         bar = ("#" * (_BAR_WIDTH * progress.done // progress.total)).ljust(_BAR_WIDTH, "-")
-        total = plural(progress.total, "file") if progress.unit == "file" else f"{progress.total:,} {progress.unit}"
+        total = f"{progress.total:,} MB" if progress.unit == "MB" else plural(progress.total, progress.unit)
         self._in_place(
             f"{progress.label} [{bar}] {progress.done:,} of {total}", is_over=progress.done == progress.total
         )
@@ -111,13 +111,17 @@ class Screen:
 def echo_diff(diffs: list[FileDiff], *, err: bool = False) -> None:
     """Exact when piped, so that it applies; made harmless and coloured for a terminal."""
     # Git skips the lines between two files' patches.
-    patch = "".join("".join(f"# {p.describe(each.path)}\n" for p in each.problems) + each.patch for each in diffs)
+    patch = "".join("".join(f"# {' '.join(line.split())}\n" for line in _remarks(each)) + each.patch for each in diffs)
     if not (sys.stderr if err else sys.stdout).isatty():
         click.echo(patch.encode(), nl=False, err=err)
         return
     for line in printable(patch).splitlines():
         heading = line.startswith(("diff --git ", "--- ", "+++ "))
         click.secho(line, fg=None if heading else _DIFF_COLOURS.get(line[:1]), bold=heading, err=err, color=_colour())
+
+
+def _remarks(diff: FileDiff) -> list[str]:
+    return [*(each.describe(diff.path) for each in diff.problems), *(f"{diff.path}: {each}" for each in diff.warnings)]
 
 
 def _colour() -> bool | None:

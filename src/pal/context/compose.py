@@ -1,7 +1,7 @@
 """A user's message as it is sent: what changed since the last one, the matching code, then their own words."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -31,10 +31,14 @@ from pal.index.index import Index
 from pal.index.pack import Excerpt
 from pal.index.search import Found, Query, search_documents
 from pal.memory.notebook import Notebook
+from pal.memory.sessions.records import Hit
 from pal.models.size import size_of
 from pal.store.events import Event, Prefix, UserMessage, after_latest, latest
 from pal.store.inbox import Attachment, Say
 from pal.store.parts import LoadedItem, SentNote, Source, StoredImage
+
+# What the repository's history says of these files, less what the model already holds.
+Advisor = Callable[[Sequence[str], Callable[[str], bool]], str]
 
 
 class Mode(Struct, frozen=True):
@@ -64,6 +68,8 @@ class Composer(Struct, frozen=True):
     mask: Mask
     loaded: Sequence[LoadedItem]
     notebook: Notebook | None
+    advice_on: Advisor
+    earlier_session: Hit | None
 
     def compose(self, say: Say, mode: Mode, room: int) -> Draft:
         """The fullest that has at most this size, or else the smallest that there is."""
@@ -133,6 +139,8 @@ class Composer(Struct, frozen=True):
         shown = [*(each.name for each in say.attachments if each.in_project), *(each.path for each in found.excerpts)]
         rules = self.rule_book.news(rules_given(self.events), [*shown, *update.whole])
         mode_line, extras = self._mode_line(mode), [*remembered, *([block("map", outline)] if outline else [])]
+        advice, session = self._advice(shown, held)
+        extras += advice
         parts = [
             *filter(None, [mode_line]),
             *self._news(),
@@ -151,6 +159,7 @@ class Composer(Struct, frozen=True):
             mode=mode_line if self.prefix.dialect != "whole" else "",
             attached=outside,
             notes=notes_sent,
+            session=session,
             recalled=list(turns),
             recalled_text=self.mask.hide("".join(f"{each}\n" for each in turns.values())),
         )
@@ -190,6 +199,17 @@ class Composer(Struct, frozen=True):
         lines = "\n".join(f"{note.date}: {note.text}" for note in sent)
         said_before = [block("remembered", lines, of="the user; a later one wins")] if sent else []
         return [*said_before, *turns.values()], sent, turns
+
+    def _advice(self, shown: list[str], held: Callable[[str], bool]) -> tuple[list[str], str]:
+        """Blocks on the best files' history and on an earlier session, and which session that is."""
+        if not self.budgets.excerpts or self.prefix.dialect == "whole":
+            return [], ""
+        blocks = list(filter(None, [self.advice_on(list(dict.fromkeys(shown))[:2], held)]))
+        hit = self.earlier_session
+        if hit is None or held(hit.snippet) or estimate_tokens(hit.snippet) > self.budgets.recall:
+            return blocks, ""
+        quoted = block("earlier_session", hit.snippet, of=hit.provider, on=hit.updated_at[:10])
+        return [quoted, *blocks], f"{hit.provider} {hit.id}"
 
     def _passages(self, say: Say, documents: dict[str, str]) -> list[Excerpt]:
         """From the documents of this conversation that it does not hold whole. They come before the project's files."""

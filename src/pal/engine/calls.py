@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable
+from functools import partial
 from typing import cast
 
 from msgspec.structs import replace
@@ -14,7 +15,9 @@ from pal.context import skills
 from pal.context.request import attached_documents, holding
 from pal.engine import hooks, results, views
 from pal.engine.gate import ToolStep, Verdict
+from pal.engine.project import Project
 from pal.engine.run import Run
+from pal.index.pack import Excerpt
 from pal.store.events import Staged, Suggested, ToolStarted, UserMessage
 from pal.tools.catalog import BoundCall, bind
 from pal.tools.tool import ToolContext, ToolResult
@@ -91,8 +94,15 @@ def _context(run: Run, answer: str = "") -> ToolContext:
         lambda: project.runner,
         lambda number: results.turn_in_full(events, number),
         lambda path: skills.text_of(skills.skills_of(project.folder, project.tell_once), path),
+        partial(_documents_like, project),
         answer,
     )
+
+
+async def _documents_like(project: Project, query: str) -> list[Excerpt]:
+    from pal.engine.likeness import documents_like
+
+    return await documents_like(project, query)
 
 
 async def _together(run: Run, reads: list[tuple[ToolCall, BoundCall]]) -> None:

@@ -9,15 +9,18 @@ from msgspec import Struct
 
 from pal import __version__
 from pal.base.errors import PalError, did_you_mean, explain
-from pal.base.git import git
-from pal.base.home import home_folder
+from pal.base.git import git, repository_root
+from pal.base.home import home_folder, sessions_path
 from pal.base.settings import CAPABILITIES
 from pal.base.system import is_open_to_others
 from pal.base.text import plural
 from pal.context.rules import RuleBook
+from pal.engine import recalling
 from pal.engine.agent import agent_names
 from pal.engine.project import Project
 from pal.index.languages import LANGUAGES
+from pal.insight.history import HistoryStore
+from pal.insight.worktree import worktree_of
 from pal.models import extras
 from pal.models.choice import choose, how_to_connect, local_models, served_models
 from pal.models.providers import HOSTED, split_model, suggesting_provider
@@ -51,7 +54,10 @@ async def _store(project: Project) -> tuple[Health, str]:
 
 async def _git(project: Project) -> tuple[Health, str]:
     if done := git(project.folder, "--version"):
-        return "ok", done.stdout.decode(errors="replace").strip()
+        tree = worktree_of(project.folder)
+        here = tree.problem or f"on {tree.branch}, with {plural(len(tree.changes), 'uncommitted file')}"
+        state = f"{done.stdout.decode(errors='replace').strip()}. {here[0].upper()}{here[1:]}"
+        return "warn" if tree.problem and repository_root(project.folder) else "ok", state
     return "warn", "Not found. Install it for faster scans, and to merge your edits with staged ones."
 
 
@@ -66,6 +72,31 @@ async def _index(project: Project) -> tuple[Health, str]:
     loaded = sum(language.query.pattern_count > 0 for language in LANGUAGES)
     state = "built" if project.index.is_built else "not built yet (`pal index`, or the first question, does it)"
     return "ok", f"{state}; {loaded} grammars load"
+
+
+async def _history(project: Project) -> tuple[Health, str]:
+    stored, tree = HistoryStore(project.folder, project.index.home).stored(), worktree_of(project.folder)
+    if not tree.head:
+        return "ok", "there is no commit to read"
+    if not stored.head:
+        return "ok", "not read yet; `pal index` reads it"
+    if stored.head != tree.head:
+        return "warn", "behind HEAD; `pal index` reads the new commits"
+    return "ok", f"{plural(len(stored.shas), 'commit')}, up to HEAD{'; the clone is shallow' * stored.is_shallow}"
+
+
+async def _sessions(project: Project) -> tuple[Health, str]:
+    if not (sessions_path().exists() and (found := recalling.stats(10)).sessions):
+        return "ok", "none indexed; `pal sessions index` reads them"
+    agents = ", ".join(found.providers)
+    return "ok", f"{plural(found.sessions, 'session')} ({agents}), {plural(found.messages, 'message')}"
+
+
+async def _vectors(project: Project) -> tuple[Health, str]:
+    if not (backlog := recalling.stats(1).embedding_backlog if sessions_path().exists() else {}):
+        return "ok", "nothing is embedded; `pal sessions embed` adds search by meaning"
+    waiting = "; ".join(f"{model}: {plural(count, 'message')} waiting" for model, count in backlog.items())
+    return ("warn", f"{waiting}. `pal sessions embed` adds them") if all(backlog.values()) else ("ok", waiting)
 
 
 async def _rules(project: Project) -> tuple[Health, str]:
@@ -127,6 +158,7 @@ async def _extras(project: Project) -> tuple[Health, str]:
         "litellm": f"litellm {extras.LITELLM_VERSION}, unchanged since its install",
         "hf": "hf is installed",
         "voice": "voice is installed",
+        "embed": "embed is installed",
     }
     absent = "{} is not installed ({})"
     return "ok", "; ".join(
@@ -142,6 +174,9 @@ CHECKS: dict[str, Callable[[Project], Awaitable[tuple[Health, str]]]] = {
     "git": _git,
     "commands": _commands,
     "index": _index,
+    "history": _history,
+    "sessions": _sessions,
+    "vectors": _vectors,
     "rules": _rules,
     "model": _model,
     "others": _other_models,

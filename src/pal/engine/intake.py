@@ -1,6 +1,7 @@
 """Taking a message into a conversation: making room for it, composing it, and keeping notes of it."""
 
 import asyncio
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from pal.context.compose import Composer, Draft, Mode
 from pal.context.loaded import loaded_items
 from pal.context.request import build_request
 from pal.context.savings import Comparison
-from pal.engine import fitting, hooks, views
+from pal.engine import advising, fitting, hooks, views
 from pal.engine.project import Project
 from pal.engine.run import Run
 from pal.engine.thread import HeldThread
@@ -92,6 +93,7 @@ def _fitted(run: Run, say: Say) -> tuple[list[Event], Draft]:
 
 def _draft(run: Run, say: Say, before: list[Event], room: int) -> Draft:
     thread, project = run.thread, run.project
+    prepares_edits = "stage" in run.agent.effects or run.agent.keeps_steps
     composer = Composer(
         [*thread.conversation, *before],
         run.prefix,
@@ -102,5 +104,7 @@ def _draft(run: Run, say: Say, before: list[Event], room: int) -> Draft:
         project.mask,
         list(loaded_items(thread.events).values()),
         project.notebook,
+        partial(advising.about_files, project) if prepares_edits else lambda *_: "",
+        None if say.errand else advising.earlier_session(project, say.text, thread.id),
     )
     return composer.compose(say, Mode(run.agent.name, run.agent.instructions, "stage" in run.agent.effects), room)

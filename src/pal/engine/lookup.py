@@ -9,6 +9,7 @@ from pal.engine.project import Project
 from pal.index.graph import Related, Relation, related
 from pal.index.project_map import map_of
 from pal.index.search import Found, Query
+from pal.index.update import Update
 from pal.store.events import RunStarted, UserMessage
 
 
@@ -21,6 +22,17 @@ def context(project: Project, text: str, budget: int | None = None, *, follow_up
     query = Query(text, settings.budget if budget is None else budget, settings.map_tokens, earlier)
     found = found_for(query, project.index, staged_workspace(project).staged_texts())
     return replace(found, excerpts=[replace(each, text=project.mask.hide(each.text)) for each in found.excerpts])
+
+
+def index(project: Project) -> tuple[Update, int]:
+    """The files, their imports, their history, and Pal's own plans. With how many commits there are."""
+    from pal.engine import recalling
+    from pal.insight.repository import Repository
+    from pal.memory.sessions.indexing import Wanted
+
+    if project.settings.memory.sessions and project.store.threads.starting_with(""):
+        recalling.index(project, Wanted(["pal"]))
+    return project.index.refresh(), len(Repository(project.index).history.shas)
 
 
 def project_map(project: Project, folder: str, budget: int) -> str:

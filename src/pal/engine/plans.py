@@ -92,6 +92,7 @@ def resume(project: Project, which: str) -> Plan:
 
 
 def delete(project: Project, which: str | None, *, even_staged: bool) -> Plan:
+    from pal.memory.sessions.archive import forget_plan
     from pal.sandbox.layers import delete_layers
 
     store, plan = project.store, described(project, which)
@@ -106,6 +107,7 @@ def delete(project: Project, which: str | None, *, even_staged: bool) -> Plan:
     finally:
         store.leases.release(lease)
     delete_layers(plan.id)
+    forget_plan(plan.id)
     review_page(plan.id).unlink(missing_ok=True)
     return plan
 

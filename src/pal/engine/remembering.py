@@ -28,6 +28,16 @@ def notes(project: Project, query: str | None = None) -> list[Listed]:
     return [_listed(note) for note in (notebook.notes() if query is None else notebook.search(query))]
 
 
+async def search(project: Project, query: str) -> list[Listed]:
+    """By words; and by meaning, once the notes have been embedded."""
+    from pal.engine.likeness import passages_like
+
+    worded, every = notes(project, query), {note.id: note for note in notes(project)}
+    alike = [every[each.name] for each in (await passages_like(project, query, "note"))[:5] if each.name in every]
+    # Those that both ways find come first.
+    return list(dict.fromkeys([*(note for note in worded if note in alike), *worded, *alike]))
+
+
 def add(project: Project, text: str, *, everywhere: bool) -> tuple[Listed, list[Listed]]:
     """With the notes that it corrects, which are gone."""
     if not project.settings.memory.enabled:
@@ -65,7 +75,7 @@ def rewrite(project: Project, before: str, after: str) -> int:
             notebook.edit(name, text)
         for text in added:
             notebook.add(text, everywhere=False)
-    project.store.notes.purge(gone := list(old.keys() - new.keys()))
+    _purge(project, gone := [note for note in notebook.notes() if note.id in old.keys() - new.keys()])
     return len(reworded) + len(added) + len(gone)
 
 
@@ -77,8 +87,15 @@ def forget(project: Project, names: Sequence[str] | None) -> list[Listed]:
     """None forgets all that the project can recall."""
     notebook = _notebook(project)
     doomed = notebook.notes() if names is None else list(dict.fromkeys(map(notebook.find, names)))
-    project.store.notes.purge([note.id for note in doomed])
+    _purge(project, doomed)
     return [_listed(note) for note in doomed]
+
+
+def _purge(project: Project, doomed: list[Note]) -> None:
+    from pal.memory.sessions.archive import forget_notes
+
+    project.store.notes.purge([note.id for note in doomed])
+    forget_notes(doomed)
 
 
 def _notebook(project: Project) -> Notebook:

@@ -1,5 +1,6 @@
 """A tool's result on its way into the conversation: no longer than it need be, and never what is already there."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ from pal.context.request import build_request, holding, rules_given
 from pal.context.rules import hashes
 from pal.context.savings import Comparison, by_stage, pasted_versions, version
 from pal.engine import views
+from pal.engine.advising import about_files
 from pal.engine.intake import measured
 from pal.engine.policy import NUDGED_AT_REPEAT
 from pal.engine.run import Run
@@ -55,7 +57,8 @@ async def finished(run: Run, call: ToolCall, result: ToolResult) -> ToolFinished
     rules = run.rule_book.news(rules_given(thread.conversation), paths) if paths else []
     is_waiting = "job" in (call.name, *call.arguments.split('"')[:4])  # To ask again is what that tool is for.
     fingerprint = "" if is_waiting else _fingerprint(whole)
-    output = "\n".join([sent, *(rule.block for rule in rules), *_nudge(run, call, fingerprint)])
+    advice = await asyncio.to_thread(_advice, run, result) if result.changes else []
+    output = "\n".join([sent, *(rule.block for rule in rules), *advice, *_nudge(run, call, fingerprint)])
     return ToolFinished(call.id, output, result.summary, False, result.ends_turn, hashes(rules), savings, fingerprint)
 
 
@@ -94,6 +97,11 @@ def _not_again(run: Run, text: str, *, ends_file: bool) -> str:
         handle = OUTPUT_HANDLE + run.thread.blobs.put(text.encode())[:12]  # A compaction may drop the first.
         return f'{shorten(text.partition(chr(10))[0], 100)}\n[The same as shown above; read("{handle}") has it.]'
     return text
+
+
+def _advice(run: Run, result: ToolResult) -> list[str]:
+    edited = [] if run.prefix.dialect == "whole" else [change.path for change in result.changes]
+    return list(filter(None, [about_files(run.project, edited, holding(run.thread.conversation, run.project.mask))]))
 
 
 def _is_pasted(run: Run, result: ToolResult) -> bool:

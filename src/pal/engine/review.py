@@ -18,6 +18,7 @@ from pal.changes.diff import FileDiff, diffs_of
 from pal.changes.reject import without_files, without_hunks
 from pal.changes.workspace import Workspace
 from pal.engine import applying, follow_up, plans, rewind, views
+from pal.engine.advising import by_risk
 from pal.engine.current import current_held, current_plan, existing, journals, ledger_of, plans_with_edits
 from pal.engine.outcome import Outcome
 from pal.engine.project import Project
@@ -41,7 +42,7 @@ def diff(project: Project) -> list[FileDiff]:
     plan = current_plan(project)
     if plan and (staged := ledger_of(project, plan).staged):
         _point_to_other_plan(project, plan)
-        return diffs_of(staged, project.store.blobs(plan))
+        return by_risk(project, diffs_of(staged, project.store.blobs(plan)))
     _point_to_other_edits(project)
     return []
 

@@ -9,6 +9,7 @@ from pal.base.settings import Autonomy
 from pal.changes.diff import diffs_of
 from pal.context.answer_schema import bare
 from pal.engine import views
+from pal.engine.advising import by_risk
 from pal.engine.agent import Agent, load_agent
 from pal.engine.choosing import Choices, model_for, required
 from pal.engine.gate import Step, Verdict
@@ -84,7 +85,7 @@ class Work:
             ),
             model=speaker.model if speaker else None,
             thread=thread.id,
-            staged=diffs_of(thread.ledger.staged, thread.blobs),
+            staged=by_risk(self.project, diffs_of(thread.ledger.staged, thread.blobs)),
             applied=sorted(applied),
             approval=awaited[-1] if status == "paused" else None,
             error=concluded.note if concluded and status == "failed" else None,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pal.base.errors import PalError
 from pal.base.text import estimate_tokens
 from pal.context.loaded import loaded_items, text_of
+from pal.engine.advising import fast_checks
 from pal.engine.run import Run
 from pal.store.events import (
     CheckEnded,
@@ -50,6 +51,9 @@ def products(run: Run) -> Iterator[Event]:
         checks, failed = parse_checks(last.reply.text), latest(thread.conversation, CheckEnded)
         # Never in an unattended repair, where Build could swap a check that fails for one that passes.
         replaces = failed.command if checks and not asked.errand and failed and failed.outcome == "failed" else ""
+        if thread.ledger.turn_has_staged and not (replaces or (asked.errand and asked.errand.kind == "repair")):
+            changed = [path for path, change in thread.ledger.staged.items() if change.new]
+            checks = list(dict.fromkeys([*checks, *fast_checks(run.project, changed)]))
         yield Suggested(checks, _summary(run, asked, last.reply.text), replaces)
     is_stuck = last.reply.text.rstrip().endswith("?") or any(isinstance(e, ToolFinished) and e.failed for e in turn)
     if asked.errand and asked.errand.kind == "step" and (thread.ledger.turn_has_staged or not is_stuck):

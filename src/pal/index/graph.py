@@ -159,7 +159,9 @@ class _Graph:
             yield from (Place(path, 1, "") for path in paths) if paths else [Place("", 0, spec)]
 
     def importers(self, file: File) -> Iterator[Place]:
-        names = {name for name in names_of(file.path) if name}
+        # A workspace's package goes by the name of a folder further up.
+        above = file.path.lower().split("/")[:-1] * (family_of(file.path) in ("script", "rust"))
+        names = {name for name in (*names_of(file.path), *above) if name}
         for other in self._holding("imports", *names):
             for spec, line in self._view.symbols(other.key).imports.items():
                 if names.intersection(keys_of_spec(other.path, spec)) and file.path in self._view.resolve(

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from pal.base.git import git, repository_root
+from pal.base.git import output_of, repository_root
 from pal.index.facts import Facts
 from pal.index.postings import Postings
 from pal.index.records import key_of
@@ -47,10 +47,10 @@ class News(Struct, frozen=True):
 
 def read_news(root: Path, known_head: str, known: set[int], is_late: Callable[[], bool]) -> News | None:
     """None if HEAD has not moved. Only its ancestors count, so another branch's work gives no hints."""
-    head = _output(root, "rev-parse", "--verify", "--quiet", "HEAD").strip() if repository_root(root) else ""
+    head = output_of(root, "rev-parse", "--verify", "--quiet", "HEAD").strip() if repository_root(root) else ""
     if head == known_head:
         return None
-    names = _output(root, "rev-list", "--no-merges", f"--max-count={MAX_COMMITS}", head, "--").split() if head else []
+    names = output_of(root, "rev-list", "--no-merges", f"--max-count={MAX_COMMITS}", head, "--").split() if head else []
     wanted, order = [name for name in names if key_of(name) not in known], list(map(key_of, names))
     # Plumbing, which no setting of the repository can make run a program. Exact renames need no file's contents.
     options = ("--stdin", "-r", "-z", "--root", "--always", "--relative", "--name-status", "-M100%")
@@ -59,14 +59,9 @@ def read_news(root: Path, known_head: str, known: set[int], is_late: Callable[[]
         if is_late():
             return News(UNFINISHED, order, added)
         batch = "".join(f"{name}\n" for name in wanted[start : start + _BATCH])
-        log = _output(root, "diff-tree", *options, "--format=%x01%H %B", stdin=batch)
+        log = output_of(root, "diff-tree", *options, "--format=%x01%H %B", stdin=batch)
         added.update(map(_commit, f"\0{log}".split("\0\1")[1:]))
     return News(head, order, added)
-
-
-def _output(root: Path, *args: str, stdin: str = "") -> str:
-    done = git(root, *args, stdin=stdin.encode())
-    return done.stdout.decode(errors="replace") if done and done.returncode == 0 else ""
 
 
 def _commit(entry: str) -> tuple[int, tuple[Commit, str]]:

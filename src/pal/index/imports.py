@@ -34,7 +34,7 @@ def specs_in(language: str, written: str, member: str = "") -> list[str]:
     if language in _BY_PATH or (language == "php" and written.endswith(("'", '"'))) or ".lua" in written:
         # What comes before the last quote or variable, as in `__DIR__ . '/a.php'`, is nearly always the folder.
         path = re.split(r"""["'`)}]|\$\w+""", written.rstrip("\"'`"))[-1]
-        return [f".{path}" if path.startswith("/") else re.sub(r"^[@~]/", "", path)] if path else []
+        return [f".{path}" if path.startswith("/") else path] if path else []
     names = _NOISE.sub("", written).strip("\"'")
     while "{" in names and _GROUP.search(names):
         names = _GROUP.sub(lambda group: ",".join(group[1] + part for part in group[2].split(",") if part), names)
@@ -73,6 +73,13 @@ def resolve(importer: str, spec: str, named: Callable[[str], Iterable[str]]) -> 
     return []
 
 
+def resolve_at(importer: str, place: str, named: Callable[[str], Iterable[str]]) -> list[str]:
+    """Where a manifest has said which path, from the root, an import stands for."""
+    if not place and importer.endswith(".go"):
+        return [path for path in named("") if path.endswith(".go") and "_test." not in path]
+    return resolve(importer, "./" + posixpath.relpath(place or ".", posixpath.dirname(importer) or "."), named)
+
+
 def family_of(path: str) -> str:
     language = language_of(path)
     return _FAMILIES.get(language.name, language.name) if language else ""
@@ -82,7 +89,10 @@ def _parts(importer: str, spec: str) -> tuple[list[str], bool]:
     """And whether they begin at the project's root."""
     if spec.startswith("."):
         path = posixpath.normpath(posixpath.join(posixpath.dirname(importer), spec))
+        if importer.endswith(".go"):
+            return path.split("/"), True
         return module_parts(path if language_of(path) else f"{path}.x"), True
+    spec = re.sub(r"^[@~]/", "", spec)  # With no config to say more, these mostly stand for the top of the sources.
     parts = module_parts(spec.strip("<>")) if language_of(spec.strip("<>")) else spec.strip("<>").split("/")
     if importer.endswith(".rs") and parts[0] in ("crate", "self", "super"):
         return list(_in_crate(importer, parts)), True
@@ -112,7 +122,8 @@ def _matches(importer: str, spec: str, have: list[str], wanted: list[str], is_ex
     if have[-len(wanted) :] != wanted:
         return False
     # A lone name such as `json` is a library, unless it lies beside the importer or at the top of the sources.
-    is_near = before in ([], ["src"], ["lib"], ["lua"]) or (family != "script" and before == importer.split("/")[:-1])
+    is_top = before in ([], ["src"], ["lib"], ["lua"]) or (family == "python" and before[-1] == "src")
+    is_near = is_top or (family != "script" and before == importer.split("/")[:-1])
     return len(wanted) > 1 or is_near or (family in ("c", "swift", "ruby", "bash") and not spec.startswith("<"))
 
 

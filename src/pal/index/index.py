@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Staged = Mapping[str, str | None]  # Texts that stand in for files; None is a deletion.
 # Raise it when chunks, terms or fields change: the old index is then thrown away.
-FORMAT = 2
+FORMAT = 3
 _MOST_PROBLEMS_TOLD = 5
 _PROGRESS_SECONDS = _MOMENT_SECONDS = 0.1
 _NO_PROJECT = "Your home folder and those above it are searched only after `pal index` has been run there."
@@ -141,6 +141,11 @@ class Index:
     def delete(self) -> None:
         """For a folder that is about to go."""
         shutil.rmtree(self._folder.parent, ignore_errors=True)
+
+    @property
+    def home(self) -> Path:
+        """For other caches about this project."""
+        return self._folder.parent
 
     @property
     def _folder(self) -> Path:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from tantivy import Occur, Query, Searcher
 
@@ -11,10 +12,13 @@ from pal.base.text import split_lines
 from pal.index.chunks import Chunk
 from pal.index.contents import Content, read_content
 from pal.index.facts import Facts
-from pal.index.imports import resolve
+from pal.index.imports import family_of, resolve, resolve_at
 from pal.index.postings import SCHEMAS, Level, Postings
 from pal.index.records import File, key_of, record_of
 from pal.index.symbols import Symbols
+
+if TYPE_CHECKING:
+    from pal.index.packages import Packages
 
 Weights = Mapping[str, float]  # Of terms.
 
@@ -88,7 +92,18 @@ class View:
 
     def resolve(self, importer: str, spec: str) -> list[str]:
         """The files that an import leads to."""
-        return resolve(importer, spec, self._paths_named)
+        family = family_of(importer)
+        places = None if spec.startswith(".") else self._packages.places(importer, spec, family)
+        for place in places or ():
+            if found := resolve_at(importer, place, self._paths_named):
+                return found
+        return [] if places is not None and family == "go" else resolve(importer, spec, self._paths_named)
+
+    @cached_property
+    def _packages(self) -> "Packages":
+        from pal.index.packages import Packages
+
+        return Packages(self._paths_named, self.read)
 
     def frequency(self, level: Level, field: str, term: str) -> int:
         """How many hold the term. Deleted ones count until tantivy next merges."""

@@ -1,4 +1,4 @@
-"""The optional packages behind `litellm:`, `hf:` and dictation, checked without being imported."""
+"""The optional packages behind `litellm:`, `hf:`, dictation and embeddings, checked without being imported."""
 
 import base64
 import hashlib
@@ -12,7 +12,12 @@ from pal.base.text import listed
 
 # It runs inside Pal, beside every key, so only the release that the lock file has hashes for is loaded.
 LITELLM_VERSION = "1.114.2"
-_PACKAGES = {"litellm": ("litellm",), "hf": ("torch", "transformers"), "voice": ("faster_whisper",)}
+_PACKAGES = {
+    "litellm": ("litellm",),
+    "hf": ("torch", "transformers"),
+    "voice": ("faster_whisper",),
+    "embed": ("onnxruntime", "tokenizers", "huggingface_hub", "numpy"),
+}
 
 
 def install_command(extra: str) -> str:

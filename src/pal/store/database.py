@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -80,6 +80,9 @@ class SQLite:
             self._connection.execute("BEGIN IMMEDIATE")
             with self._connection:
                 yield
+
+    def define(self, name: str, function: Callable[[str], str]) -> None:
+        self._connection.create_function(name, 1, function, deterministic=True)
 
     def has_table(self, name: str) -> bool:
         return bool(self.query("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))

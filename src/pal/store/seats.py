@@ -23,6 +23,10 @@ class Seats:
     def leave(self) -> None:
         self._db.execute("DELETE FROM seats WHERE host = ? AND pid = ?", socket.gethostname(), os.getpid())
 
+    def of(self, pid: int) -> list[str]:
+        rows = self._db.query("SELECT thread FROM seats WHERE host = ? AND pid = ?", socket.gethostname(), pid)
+        return [thread for (thread,) in rows]
+
     def is_anothers(self, thread: str) -> bool:
         rows = self._db.query("SELECT pid FROM seats WHERE thread = ? AND host = ?", thread, socket.gethostname())
         return any(pid != os.getpid() and system.is_alive(pid) for (pid,) in rows)

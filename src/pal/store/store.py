@@ -13,6 +13,7 @@ from pal.store.notes import Notes
 from pal.store.schema import migrate, stored_version
 from pal.store.seats import Seats
 from pal.store.threads import Threads
+from pal.store.work_log import WorkLog
 
 
 class Store:
@@ -25,6 +26,7 @@ class Store:
         self.inbox = Inbox(db)
         self.catalog = Catalog(db, self.leases)
         self.notes = Notes(db)
+        self.work_log = WorkLog(db)
 
     def blobs(self, thread: str) -> Blobs:
         return Blobs(self.db, thread)

@@ -73,7 +73,7 @@ def coloured(diffs: Sequence[FileDiff]) -> list[str]:
 def heading(diff: FileDiff) -> list[str]:
     counts = [(f"  +{diff.added}", "green"), (f" -{diff.removed}", "red")] if diff.hunks else []
     name = Text.assemble(ink.styled(diff.path, "bold"), *counts, ink.styled(_remarks(diff), "dim"))
-    problems = [ink.styled(problem.describe(diff.path), "yellow") for problem in diff.problems]
+    problems = [ink.styled(line, "yellow") for line in _warnings(diff)]
     return list(map(ink.unwrapped, [name, *problems]))
 
 
@@ -98,7 +98,7 @@ def page(diffs: Sequence[FileDiff], project: str) -> str:
 def _section(diff: FileDiff) -> Iterator[str]:
     about = _escaped(f" +{diff.added} -{diff.removed}{_remarks(diff)}")
     yield f"<details open><summary><b>{_escaped(diff.path)}</b>{about}</summary>"
-    yield from (f'<p class="problem">{_escaped(problem.describe(diff.path))}</p>' for problem in diff.problems)
+    yield from (f'<p class="problem">{_escaped(line)}</p>' for line in _warnings(diff))
     yield "<table>"
     for number, hunk in enumerate(hunks_of(diff), 1):
         yield f'<tr class="hunk"><td colspan="4">hunk {number}</td></tr>'
@@ -106,6 +106,10 @@ def _section(diff: FileDiff) -> Iterator[str]:
             margin = "".join(f'<td class="n">{each}</td>' for each in (row.old or "", row.new or "", row.sign))
             yield f'<tr class="{_CLASSES[row.sign]}">{margin}<td>{_escaped(row.text)}</td></tr>'
     yield "</table></details>"
+
+
+def _warnings(diff: FileDiff) -> list[str]:
+    return [*(problem.describe(diff.path) for problem in diff.problems), *diff.warnings]
 
 
 def _remarks(diff: FileDiff) -> str:

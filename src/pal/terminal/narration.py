@@ -52,6 +52,8 @@ def _about_message(message: stored.UserMessage) -> Iterator[Line]:
         yield Line(f"Sent {', '.join(places)}{more}", is_aside=True)
     for note in message.notes:
         yield Line(f"Recalled note {note.id} of {note.date}: {note.text}", is_aside=True)
+    if message.session:
+        yield Line(f"Recalled the session {message.session}", is_aside=True)
     if turns := message.recalled:
         yield Line(f"Recalled turn{'s' * (len(turns) > 1)} {', '.join(map(str, turns))}", is_aside=True)
 

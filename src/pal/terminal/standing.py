@@ -22,6 +22,7 @@ from pal.engine.current import ledger_of
 from pal.engine.meter import Meter
 from pal.index.index import Index
 from pal.index.search import Query
+from pal.insight.repository import Repository
 from pal.terminal import ink
 from pal.terminal.narration import overview_parts
 from pal.tools.catalog import TOOLS
@@ -91,6 +92,7 @@ def index_in_background(session: "Session") -> Index:
                 for name in load_agent(state.agent).tools:
                     TOOLS[name]
                 project.index.search(Query("Where is the main function of this project?", 100), {})
+            _ = Repository(index, reads_files=False).history
         except PalError as error:
             session.out.tell(str(error) * session.display.app.is_running, "red")
         finally:

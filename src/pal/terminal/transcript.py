@@ -150,5 +150,5 @@ def prompt_mark(agent: str) -> Text:
 
 
 def _progress_of(progress: Progress) -> str:
-    total = plural(progress.total, "file") if progress.unit == "file" else f"{progress.total:,} {progress.unit}"
+    total = f"{progress.total:,} MB" if progress.unit == "MB" else plural(progress.total, progress.unit)
     return f"{progress.label} {progress.done:,} of {total}" if progress.done < progress.total else ""

@@ -1,5 +1,6 @@
 """Reading and searching documents as Markdown: those of the project, and those attached to the conversation."""
 
+import asyncio
 import re
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from pal.documents.formats import MAX_DOCUMENT_BYTES, Document
 from pal.index.chunks import headings, places, table_header
 from pal.index.kinds import Kind
 from pal.index.outline import preview
+from pal.index.pack import Excerpt
 from pal.index.search import Found, Query, search_documents
 from pal.tools.finding import search_budget, search_result
 from pal.tools.paging import page
@@ -56,7 +58,12 @@ def _file_to_markdown(args: FileToMarkdown, context: ToolContext) -> ToolResult:
     return ToolResult(block("document", text, path=args.path), summary=shorten(" ".join(document.warnings), 200))
 
 
-def _search_documents(args: SearchDocuments, context: ToolContext) -> ToolResult:
+async def _search_documents(args: SearchDocuments, context: ToolContext) -> ToolResult:
+    alike = [] if args.path else await context.alike(args.query)
+    return await asyncio.to_thread(_passages, args, context, alike)
+
+
+def _passages(args: SearchDocuments, context: ToolContext, alike: list[Excerpt]) -> ToolResult:
     blobs, budget = context.workspace.blobs, search_budget(context)
     attached = {name: blobs.get(stored).decode() for name, stored in context.documents.items()}
     if args.path:
@@ -74,10 +81,15 @@ def _search_documents(args: SearchDocuments, context: ToolContext) -> ToolResult
         )
     first = search_documents(Query(args.query, budget, is_explicit=True), attached)
     budget -= sum(excerpt.tokens for excerpt in first.excerpts)
+    alike = [each for each in alike if each.path not in context.workspace.staged]
+    while alike and sum(each.tokens for each in alike) > budget // 2:
+        alike.pop()
+    budget -= sum(each.tokens for each in alike)
     query = Query(args.query, budget, kinds=(Kind.DOCUMENT,), without=attached, is_explicit=not first.excerpts)
     rest = context.index.search(query, context.workspace.staged_texts())
-    result = search_result(Found(first.files + rest.files, first.excerpts + rest.excerpts), context)
-    return ToolResult(result.text, shown=[excerpt.path for excerpt in rest.excerpts])
+    own = rest.excerpts + [each for each in alike if not any(each.text in other.text for other in rest.excerpts)]
+    result = search_result(Found(first.files + rest.files, first.excerpts + own), context)
+    return ToolResult(result.text, shown=[excerpt.path for excerpt in own])
 
 
 def read_document(args: ReadDocument, context: ToolContext) -> ToolResult:

@@ -12,6 +12,7 @@ from pal.base.messages import ToolSpec
 from pal.base.settings import Settings
 from pal.changes.workspace import Workspace
 from pal.index.index import Index
+from pal.index.pack import Excerpt
 from pal.sandbox.command import Command
 from pal.store.parts import FileChange
 
@@ -36,6 +37,7 @@ class ToolContext(Struct, frozen=True):
     runner: "Callable[[], Runner]"
     turn: Callable[[str], str]  # A turn of the conversation in full, by its number.
     skill: Callable[[str], str]  # A skill's instructions, or one of its files.
+    alike: Callable[[str], Awaitable[list[Excerpt]]]  # Documents' passages by meaning, if they have been embedded.
     answer: str = ""  # The user's, if this call is a question.
 
 

@@ -104,6 +104,12 @@ TOPICS = {
         Command("checkout", "BRANCH", "Switch to a branch, or start one", program="plans checkout", takes_text=True),
         Command("delete-branch", "BRANCH", "Delete a branch", program="plans delete-branch"),
     ],
+    "The repository": [
+        Command("explain", "PATH", "A file's risk, companions, tests and history", program="explain", takes_paths=True),
+        Command("verify", "fast|safe|full", "Run the repository's checks on your files", program="verify", words=("fast", "safe", "full")),
+        Command("handoff", "[BASE]", "Sum this branch up, the riskiest file first", program="handoff"),
+        Command("sessions", "search QUERY", "What earlier agents did; also index and list", program="sessions", words=("search", "related", "list", "show", "index")),
+    ],
     "Settings": [
         Command("model", "[AGENT] [NAME]", "Show the models; or choose one, or default", settings.model, "models use", words=(*_AGENTS, "default")),
         Command("models", "[-s WORDS]", "List the models that there are", program="models"),
@@ -182,7 +188,7 @@ def _only_mentions(line: str) -> list[str]:
 def _run(session: "Session", command: Command, rest: str) -> None:
     if rest in ("--help", "-h"):
         show_help(session, command.name)
-    elif (command.handler and not command.arguments) if rest else command.arguments[:1].isupper():
+    elif (command.handler and not command.arguments) if rest else command.arguments[:1].isalpha():
         raise UsageError(f"Write it as {command.usage}")
     elif command.handler:
         command.handler(session, rest)

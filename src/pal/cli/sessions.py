@@ -1,0 +1,315 @@
+"""`pal sessions`: what earlier agents did."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pal.cli.options import Handler, current_folder, echo, echo_json, from_here, json_output, tell
+
+if TYPE_CHECKING:
+    from pal.memory.sessions.records import Hit
+
+_providers = click.option(
+    "--provider",
+    "providers",
+    multiple=True,
+    type=click.Choice(["codex", "claude", "pi", "pal", "all"]),
+    help="Only this agent's.",
+)
+_query = click.argument("words", metavar="QUERY", nargs=-1, required=True)
+_model = click.option("--model", metavar="P:NAME", help="The embedding model. By default, the last one used.")
+_NONE_YET = "No session is indexed. `pal sessions index` reads those of Codex, Claude Code, Pi and Pal."
+
+
+def _limit(usual: int | None) -> Callable[[Handler], Handler]:
+    return click.option(
+        "--limit",
+        type=click.IntRange(1, 10**6),
+        default=usual,
+        metavar="N",
+        help=f"At most so many (default: {usual or 'all'}).",
+    )
+
+
+@click.group()
+def sessions() -> None:
+    """Search what Codex, Claude Code, Pi and Pal did earlier."""
+
+
+@sessions.command()
+@_providers
+@click.option(
+    "--include",
+    "included",
+    multiple=True,
+    metavar="DIR",
+    type=click.Path(),
+    help="Also the transcripts in this folder.",
+)
+@click.option("--machine", default="", metavar="NAME", help="The machine that they ran on (default: this one).")
+@click.option("--force", is_flag=True, help="Read all anew, also those that are still being written.")
+@click.option(
+    "--safety-buffer",
+    default="30m",
+    metavar="TIME",
+    help="Look again into files changed this near their last reading (default: 30m).",
+)
+@json_output
+def index(
+    providers: Any, included: tuple[str, ...], machine: str, force: bool, safety_buffer: str, as_json: bool
+) -> None:
+    """Read what is new in the agents' transcripts, with secrets masked."""
+    from pal.base.text import plural
+    from pal.cli.session import opened
+    from pal.engine import recalling
+    from pal.memory.sessions.indexing import Wanted
+    from pal.memory.sessions.records import PROVIDERS
+
+    if not re.fullmatch(r"0|(\d{1,6}[smhd])+", safety_buffer):
+        raise click.UsageError("--safety-buffer takes a time such as 90s, 30m or 1h30m.")
+    seconds = sum(
+        int(n) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[unit]
+        for n, unit in re.findall(r"(\d+)([smhd])", safety_buffer)
+    )
+    chosen = providers if providers and "all" not in providers else PROVIDERS
+    with opened() as project:
+        done = recalling.index(
+            project, Wanted(chosen, [Path(os.path.expanduser(each)) for each in included], machine, force, seconds)
+        )
+    if as_json:
+        echo_json(done)
+        return
+    for problem in done.problems[:20]:
+        tell(problem)
+    news = f"{plural(done.messages, 'new message')} in {plural(done.sessions, 'session')}"
+    echo(f"Read {news}; {done.unchanged:,} unchanged.")
+    if done.deferred:
+        echo(f"Left for next time: {plural(len(done.deferred), 'file')} written in the last two minutes.")
+
+
+@sessions.command("list")
+@_providers
+@_limit(20)
+@json_output
+def list_sessions(providers: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """List the sessions, the latest first."""
+    from pal.memory.sessions.archive import opened
+    from pal.memory.sessions.finding import hit_of
+
+    names = [name for name in providers if "all" not in providers]
+    with opened() as archive:
+        found = archive.where(f"provider IN ({','.join('?' * len(names))})" if names else "1", *names, limit=limit)
+    _show([hit_of(kept, 0, []) for kept in found], as_json, _NONE_YET)
+
+
+@sessions.command()
+@click.argument("name", metavar="ID")
+@click.option("--transcript", is_flag=True, help="With its messages and tool calls.")
+@_limit(None)
+@json_output
+def show(name: str, transcript: bool, limit: int | None, as_json: bool) -> None:
+    """Show one session. The start of its id is enough."""
+    from itertools import islice
+
+    import msgspec
+
+    from pal.memory.sessions.archive import opened
+
+    with opened() as archive:
+        kept = archive.named(name)
+        files, messages = archive.files(kept), islice(archive.messages(kept) if transcript else (), limit)
+        edited, read = [path for path in files if files[path]], [path for path in files if not files[path]]
+        facts = msgspec.structs.asdict(kept.session) | {"edited": edited, "read": read}
+        if as_json:
+            said = [{"role": each.role, "at": each.at, "text": each.text} for each in messages]
+            echo_json(facts | ({"transcript": said} if transcript else {}))
+            return
+        for field, value in facts.items():
+            if value:
+                echo(f"{field.replace('_', ' '):<19} {', '.join(value[:20]) if isinstance(value, list) else value}")
+        for message in messages:
+            echo(f"\n[{message.role}] {message.text}")
+
+
+@sessions.command()
+@_limit(10)
+@json_output
+def stats(limit: int, as_json: bool) -> None:
+    """Count the sessions, by agent, machine and folder."""
+    from pal.base.text import plural
+    from pal.engine import recalling
+
+    found = recalling.stats(limit)
+    if as_json:
+        echo_json(found)
+        return
+    counted = f"{plural(found.sessions, 'session')}, {plural(found.messages, 'message')}"
+    echo(f"{counted}, {found.tokens_used:,} tokens, {found.bytes / 1e6:,.1f} MB")
+    groups = {
+        "agent": found.providers,
+        "machine": found.machines,
+        "folder": found.folders,
+        "to embed": found.embedding_backlog,
+    }
+    for label, counts in groups.items():
+        for name, count in counts.items():
+            echo(f"{label:<9} {count:>7,}  {name}")
+
+
+@sessions.command()
+@click.option("--details", is_flag=True, help="With what each is at, from its transcript.")
+@click.option(
+    "--pid", "pids", multiple=True, type=click.IntRange(1, 2**22), metavar="N", help="Look only at this process."
+)
+@_limit(50)
+@json_output
+def live(details: bool, pids: tuple[int, ...], limit: int, as_json: bool) -> None:
+    """List the agents that you have running now."""
+    from pal.cli.session import opened
+    from pal.engine import recalling
+
+    with opened() as project:
+        agents = recalling.running(project, pids, limit, details=details)
+    if as_json:
+        echo_json({"sessions": agents})
+    elif not agents:
+        tell("No agent is running.")
+    for each in [] if as_json else agents:
+        echo(f"{each.provider:<6} {each.pid:>7}  {each.status:<7} {each.age_seconds // 60:>5} min  {each.session_cwd}")
+        for line in filter(None, [f"{each.thread_id} {each.title}".strip(), each.recent_action]):
+            echo(f"       {line}")
+
+
+@sessions.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@_limit(20)
+@json_output
+def grep(words: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Find exact text, in any case, in messages and tool output."""
+    from pal.memory.sessions import finding
+    from pal.memory.sessions.archive import opened
+
+    with opened() as archive:
+        found = finding.grep(archive, " ".join(words), limit)
+    if as_json:
+        echo_json({"matches": found})
+    else:
+        lines = (
+            f"{each.provider:<6} {each.session_id}  {each.at[:10]}  [{each.role}] {each.snippet}" for each in found
+        )
+        echo("\n".join(lines)) if found else tell("Nothing matches.")
+
+
+@sessions.command()
+@_query
+@click.option("--hybrid", is_flag=True, help="Also by meaning, and in this project's notes and documents.")
+@_limit(10)
+@json_output
+def search(words: tuple[str, ...], hybrid: bool, limit: int, as_json: bool) -> None:
+    """Find the sessions that are about something."""
+    from pal.base.text import valid_unicode
+    from pal.cli.session import call
+    from pal.engine import likeness
+    from pal.memory.sessions import finding
+    from pal.memory.sessions.archive import opened
+
+    query = valid_unicode(" ".join(words))
+    if hybrid:
+        _show(call(lambda project: likeness.hybrid(project, query, limit)), as_json)
+        return
+    with opened() as archive:
+        _show(finding.search(archive, query, limit), as_json)
+
+
+@sessions.command()
+@click.argument(
+    "folder", metavar="[DIR]", required=False, type=click.Path(exists=True, file_okay=False, resolve_path=True)
+)
+@click.option(
+    "--file", "files", multiple=True, metavar="F", type=click.Path(), help="Only those that touched or named this file."
+)
+@_limit(10)
+@json_output
+def related(folder: str | None, files: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Find the sessions of a repository, and say what ties each to it."""
+    from pal.base.text import valid_unicode
+    from pal.memory.sessions import related as relating
+    from pal.memory.sessions.archive import opened
+
+    root = Path(folder) if folder else current_folder()
+    places = [Path(os.path.realpath(root / (file if (root / file).exists() else from_here(file)))) for file in files]
+    if outside := [place for place in places if not place.is_relative_to(root)]:
+        raise click.UsageError(f"{outside[0]} is outside {root}.")
+    paths = [valid_unicode(place.relative_to(root).as_posix()) for place in places]
+    with opened() as archive:
+        _show(relating.related(archive, root, paths, limit), as_json)
+
+
+@sessions.command()
+@click.option(
+    "--batch-size", type=click.IntRange(1, 512), default=64, metavar="N", help="Texts at a time (default: 64)."
+)
+@_model
+@json_output
+def embed(batch_size: int, model: str | None, as_json: bool) -> None:
+    """Prepare search by meaning: for new messages, and this project's notes and documents."""
+    from pal.base.text import plural
+    from pal.cli.session import call
+    from pal.engine import likeness
+
+    done = call(lambda project: likeness.embed(project, model, batch_size))
+    if as_json:
+        echo_json(done)
+    else:
+        echo(f"Embedded {plural(done.messages, 'message')} and {plural(done.passages, 'passage')}.")
+
+
+@sessions.command()
+@_query
+@_model
+@_limit(10)
+@json_output
+def semantic(words: tuple[str, ...], model: str | None, limit: int, as_json: bool) -> None:
+    """Find sessions by meaning, whatever words they used."""
+    from pal.base.text import valid_unicode
+    from pal.cli.session import call
+    from pal.engine import likeness
+
+    _show(call(lambda project: likeness.semantic(project, valid_unicode(" ".join(words)), limit, model)), as_json)
+
+
+@sessions.command()
+@click.argument("names", metavar="ID...", nargs=-1, required=True)
+@json_output
+def forget(names: tuple[str, ...], as_json: bool) -> None:
+    """Purge Pal's copy of sessions. One whose transcript still exists is read again."""
+    from pal.memory.sessions.archive import opened
+
+    with opened() as archive:
+        doomed = list(map(archive.named, names))
+        for kept in doomed:
+            archive.drop(kept)
+        archive.scrub()
+    gone = [kept.session.id for kept in doomed]
+    echo_json({"forgotten": gone}) if as_json else tell(f"Forgot {', '.join(gone)}.")
+
+
+def _show(
+    hits: "list[Hit]", as_json: bool, if_none: str = "No session matches. `pal sessions index` reads new ones."
+) -> None:
+    from pal.base.text import shorten
+    from pal.cli.reports import session_line
+
+    if as_json:
+        echo_json({"sessions": hits})
+    elif hits:
+        echo("\n".join(session_line(hit) + f"\n       {shorten(hit.snippet, 240)}" * bool(hit.snippet) for hit in hits))
+    else:
+        tell(if_none)
+
+
+COMMANDS = (sessions,)

@@ -1,0 +1,82 @@
+"""Actions on what is known of a repository. They call no model, and start without the rest of the engine."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from pal.base.home import sessions_path
+from pal.base.masking import Mask
+from pal.base.secrets import secret_files_in
+from pal.base.settings import Settings
+from pal.base.signals import Notify
+from pal.index.index import Index
+from pal.insight import reports, tasks
+from pal.insight.briefing import Briefing
+from pal.insight.changes import Changes, reviewed
+from pal.insight.repository import Repository
+from pal.insight.worktree import worktree_of
+from pal.memory.sessions.records import Hit
+from pal.store.store import Store, open_store
+
+_RUNS_SHOWN, _SESSIONS_SHOWN = 5, 3
+
+
+class Knowledge:
+    def __init__(self, index: Index, store: Store) -> None:
+        self._index, self._log, self._root = index, store.work_log, index.root
+
+    @cached_property
+    def repository(self) -> Repository:
+        return Repository(self._index)
+
+    def explain(self, path: str) -> reports.Explanation:
+        briefing = self.briefing(path)
+        return briefing.explanation(Mask(secret_files_in(self._root)), self._sessions_on([briefing.path]))
+
+    def briefing(self, path: str) -> Briefing:
+        _ = self.repository.links  # First, while git is at work.
+        return Briefing(self.repository, path, self.task())
+
+    def changed_now(self) -> reports.ChangedNow:
+        """It builds no index."""
+        if not self._index.is_built:
+            self.repository = Repository(self._index, most_commits=0, reads_files=False)
+        self.repository.tree.required()
+        return Changes(self.repository, {}, self.task()).now()
+
+    def review(self, base: str | None) -> tuple[Changes, reports.Review]:
+        runs = self._log.verifications(self._root, _RUNS_SHOWN)
+        return reviewed(self.repository, base, self.task(), runs, self._sessions_on)
+
+    def task(self) -> reports.TaskScope:
+        task = self._log.task(self._root)
+        return tasks.standing_of(task, self._root, self.repository.tree) if task else reports.TaskScope()
+
+    def start_task(self, goal: str, paths: Sequence[str]) -> reports.TaskScope:
+        tree = worktree_of(self._root).required()
+        self._log.set_task(self._root, task := tasks.started(self._root, tree, goal, paths))
+        return tasks.standing_of(task, self._root, tree)
+
+    def end_task(self) -> reports.TaskScope:
+        ended = self.task()
+        self._log.set_task(self._root, None)
+        return ended
+
+    def _sessions_on(self, paths: list[str]) -> list[Hit]:
+        if not sessions_path().exists():
+            return []
+        from pal.memory.sessions.archive import opened
+        from pal.memory.sessions.related import related
+
+        with opened() as archive:
+            return related(archive, self._root, paths, _SESSIONS_SHOWN)
+
+
+@contextlib.contextmanager
+def knowledge_of(folder: Path, settings: Settings, notify: Notify) -> Iterator[Knowledge]:
+    with (
+        contextlib.closing(open_store()) as store,
+        contextlib.closing(Index(folder, notify, settings.index.wait)) as index,
+    ):
+        yield Knowledge(index, store)

@@ -1,0 +1,163 @@
+"""Actions that search by meaning: over sessions, and over a project's notes and documents."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pal.base.errors import PalError, UsageError
+from pal.base.home import sessions_path
+from pal.base.signals import Notice
+from pal.base.text import plural, shorten, split_lines
+from pal.documents.formats import is_document
+from pal.engine.project import Project
+from pal.index.contents import read_content
+from pal.index.kinds import Kind
+from pal.index.pack import Excerpt
+from pal.index.search import Query
+from pal.index.view import View
+from pal.memory.sessions import finding, meaning
+from pal.memory.sessions.archive import Archive, opened
+from pal.memory.sessions.meaning import Passage
+from pal.memory.sessions.records import Hit
+from pal.models import embeddings
+from pal.store.threads import folder_key
+
+MOST_PASSAGES = 50_000
+_CANDIDATES = 30  # From each way of searching, at least.
+
+
+class Embedded(Struct, frozen=True):
+    model: str
+    messages: int
+    passages: int
+
+
+async def embed(project: Project, named: str | None, batch_size: int) -> Embedded:
+    with opened() as archive:
+        model = named or _model_in_use(project, archive) or embeddings.default_model(project.access)
+        if model is None:
+            raise UsageError(f"There is no embedding model. {embeddings.how_to_get_one()}")
+        async with embeddings.embedder(model, project.access, may_download=project.emit) as vectors_of:
+            sent = ", which is sent your masked sessions, notes and documents" * (not model.startswith("local:"))
+            project.emit(Notice(f"Embedding with {model}{sent}."))
+            passages, folder = await asyncio.to_thread(_passages, project), folder_key(project.folder)
+            messages = await meaning.embed_messages(archive, model, vectors_of, batch_size, project.emit)
+            new = await meaning.embed_passages(archive, model, folder, passages, vectors_of, batch_size, project.emit)
+        meaning.note_use(archive, model)
+        return Embedded(model, messages, new)
+
+
+async def semantic(project: Project, query: str, limit: int, named: str | None = None) -> list[Hit]:
+    with opened() as archive:
+        model = named or _model_in_use(project, archive)
+        if not model or model not in meaning.models_in(archive):
+            raise UsageError(f"Nothing is embedded{f' with {model}' * bool(model)} yet. Run `pal sessions embed`.")
+        _tell_backlog(project, archive, model)
+        return meaning.nearest_sessions(archive, model, await _vector_of(project, model, query), limit)
+
+
+async def hybrid(project: Project, query: str, limit: int) -> list[Hit]:
+    """By words and by meaning, over the sessions and this project's notes and documents."""
+    most = max(limit, _CANDIDATES)
+    with opened() as archive:
+        rankings = [finding.search(archive, query, most), *await asyncio.to_thread(_by_words, project, query)]
+        model = _model_in_use(project, archive)
+        if not model or model not in meaning.models_in(archive):
+            project.emit(Notice("Nothing is embedded yet, so this goes by words. `pal sessions embed` adds meaning."))
+            return meaning.fused(rankings, limit)
+        _tell_backlog(project, archive, model)
+        vector = await _vector_of(project, model, query)
+        passages = _nearest(project, archive, model, vector, ("note", "document"))
+        alike = [*meaning.nearest_sessions(archive, model, vector, most), *(_hit(p, "meaning") for p in passages)]
+    return meaning.fused([*rankings, sorted(alike, key=lambda hit: -hit.score)], limit)
+
+
+async def passages_like(project: Project, query: str, kind: Literal["note", "document"]) -> list[Passage]:
+    """To go with a search by words, which a model that is out of reach must not stop."""
+    if not (query.strip() and sessions_path().exists()):
+        return []
+    try:
+        with opened() as archive:
+            model = _model_in_use(project, archive)
+            if not (model and meaning.has_passages(archive, model, folder_key(project.folder), kind)):
+                return []
+            return _nearest(project, archive, model, await _vector_of(project, model, query), [kind])
+    except PalError as error:
+        project.tell_once(Notice(f"This search went by words alone. {error}"))
+        return []
+
+
+async def documents_like(project: Project, query: str) -> list[Excerpt]:
+    found = await passages_like(project, query, "document")
+    return [Excerpt(p.name, p.start, p.stop, p.text, converted=is_document(p.name)) for p in found[:3]]
+
+
+def _model_in_use(project: Project, archive: Archive) -> str | None:
+    return project.settings.memory.embeddings or next(iter(meaning.models_in(archive)), None)
+
+
+def _tell_backlog(project: Project, archive: Archive, model: str) -> None:
+    if waiting := meaning.backlog(archive, model):
+        project.emit(Notice(f"Not embedded yet: {plural(waiting, 'message')}. `pal sessions embed` adds them."))
+
+
+async def _vector_of(project: Project, model: str, query: str) -> list[float]:
+    if not query.strip():
+        raise UsageError("The query is empty. Say what to look for.")
+    async with embeddings.embedder(model, project.access) as vectors_of:
+        return (await vectors_of([project.mask.hide(query[:4000])]))[0]
+
+
+def _notes(project: Project) -> dict[str, str]:
+    return {note.id: note.text for note in (project.notebook.notes() if project.notebook else ())}
+
+
+def _passages(project: Project) -> list[Passage]:
+    def of_documents(view: View) -> list[Passage]:
+        found: list[Passage] = []
+        for file in sorted(view.files().values(), key=lambda file: file.path):
+            if file.kind == Kind.DOCUMENT and len(found) <= MOST_PASSAGES:
+                lines = view.lines(file)
+                spans = ((chunk.start, chunk.end) for chunk in view.chunks(file.key))
+                found += [Passage("document", file.path, a, b, "".join(lines[a - 1 : b])) for a, b in spans]
+        return found
+
+    documents = [] if project.index.needs_consent else project.index.read(of_documents, {})
+    if len(documents) > MOST_PASSAGES:
+        project.emit(Notice(f"Only the first {MOST_PASSAGES:,} passages of this project's documents are embedded."))
+    notes = [Passage("note", name, 0, 0, text) for name, text in _notes(project).items()]
+    found = (*notes, *documents[:MOST_PASSAGES])
+    return [replace(each, text=project.mask.hide(each.text)) for each in found if each.text.strip()]
+
+
+def _nearest(
+    project: Project, archive: Archive, model: str, vector: list[float], kinds: Sequence[str]
+) -> list[Passage]:
+    """Each note's and each document's best, if it still reads as it did when it was embedded."""
+    notes, listed, best = _notes(project), set(project.index.last_files()), dict[str, Passage]()
+    for each, known_hash in meaning.nearest_passages(archive, model, folder_key(project.folder), kinds, vector):
+        if each.name not in best and each.name in (notes if each.kind == "note" else listed):
+            lines = [] if each.kind == "note" else split_lines(read_content(project.folder, each.name).text)
+            text = notes[each.name] if each.kind == "note" else "".join(lines[each.start - 1 : each.stop])
+            if (now := replace(each, text=project.mask.hide(text))).hash == known_hash:
+                best[each.name] = now
+    return list(best.values())
+
+
+def _by_words(project: Project, query: str) -> list[list[Hit]]:
+    notes = project.notebook.search(query) if project.notebook else []
+    wanted, documents = Query(query, 2000, kinds=[Kind.DOCUMENT], is_explicit=True), dict[str, Passage]()
+    for each in [] if project.index.needs_consent else project.index.search(wanted, {}).excerpts:
+        text = project.mask.hide(each.text)
+        documents.setdefault(each.path, Passage("document", each.path, each.start, each.end, text))
+    found = ([Passage("note", note.id, 0, 0, note.text) for note in notes], documents.values())
+    return [[_hit(each, "words") for each in passages] for passages in found]
+
+
+def _hit(passage: Passage, signal: str) -> Hit:
+    title = f"{passage.name}:{passage.start}-{passage.stop}" if passage.kind == "document" else "a note"
+    snippet = shorten(passage.text, 600)
+    return Hit(id=passage.name, kind=passage.kind, title=title, score=passage.score, signals=[signal], snippet=snippet)

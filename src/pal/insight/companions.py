@@ -1,0 +1,256 @@
+"""Which files change along with one: by history, names, imports and what is being worked on."""
+
+import heapq
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property, lru_cache
+from itertools import islice
+
+from msgspec import Struct
+
+from pal.index.imports import module_parts
+from pal.index.kinds import Kind, kind_of
+from pal.insight.history import BULK, History
+from pal.insight.links import Links
+
+# Log odds for each of `Scorer.signals`, from `benchmarks/insight fit`.
+WEIGHTS = {
+    "together": 0.78,
+    "together, plain": -0.61,
+    "together lately": 0.07,
+    "together just now": 0.04,
+    "times together": 0.10,
+    "with its folder": 0.19,
+    "with its folder, if unknown": -0.08,
+    "with its likes": 0.18,
+    "with its likes, if unknown": 0.25,
+    "together, from its side": 0.97,
+    "never together": 0.28,
+    "test of a source": 1.07,
+    "source of a test": 0.39,
+    "active": -0.01,
+    "active just now": 0.38,
+    "its commits": -0.11,
+    "same stem": -1.07,
+    "its test": 1.21,
+    "its test, and near": -0.21,
+    "shared words": 0.74,
+    "words in its path": 0.16,
+    "close": 0.45,
+    "close, if unknown": 2.50,
+    "same folder": 0.11,
+    "imported": 0.39,
+    "imports it": 0.41,
+    "test that imports it": 0.40,
+    "same suffix": -0.41,
+    "same kind": 0.25,
+    "source": -0.15,
+    "test": -0.53,
+}
+_OWN_COMMITS, _LATEST_COMMITS = 300, 600
+_MOST = {"together": 80, "active": 40, "named": 60, "beside": 40, "linked": 60}  # Candidates from each source.
+_SHORT_LIFE, _LONG_LIFE = 12, 250  # Half-lives, in commits.
+_OF_TESTS = frozenset(("test", "tests", "spec", "specs", "testing", "it"))
+
+
+class Companion(Struct, frozen=True):
+    path: str
+    chance: float  # That it is the next other file of a commit to this one.
+    together: int  # Commits, sweeps left out.
+    weight: float  # The same, with old and large ones counting less.
+    is_test: bool
+    is_tied: bool  # By history, a name or an import; and not just by being busy.
+    is_namesake: bool
+
+
+class Companions(Struct, frozen=True, dict=True):
+    history: History
+    links: Links
+    files: Collection[str]  # Those that exist.
+
+    def of(self, path: str) -> list[Companion]:
+        """The likeliest first."""
+        scorer = Scorer(self, path)
+        odds = {
+            other: math.exp(sum(WEIGHTS.get(n, 0) * v for n, v in scorer.signals(other).items()))
+            for other in scorer.candidates()
+        }
+        total = sum(odds.values())
+        return [
+            Companion(
+                other,
+                odds[other] / total,
+                scorer.counts.get(other, 0),
+                scorer.long.get(other, 0),
+                _traits(other).is_test,
+                scorer.is_tied(other),
+                bool(_traits(path).stem) and _traits(other).stem == _traits(path).stem,
+            )
+            for other in sorted(odds, key=lambda other: (-odds[other], other))
+        ]
+
+    @cached_property
+    def latest(self) -> "list[tuple[int, list[str], list[_Traits]]]":
+        """The age and the files of each recent commit that has several."""
+        newest_first = enumerate(self.history.files[: -_LATEST_COMMITS - 1 : -1])
+        named = (
+            (age, [self.history.paths[file] for file in files]) for age, files in newest_first if 1 < len(files) <= BULK
+        )
+        return [(age, paths, list(map(_traits, paths))) for age, paths in named]
+
+    @cached_property
+    def activity(self) -> tuple[dict[str, float], dict[str, float]]:
+        """In the last few commits, and the last few hundred."""
+        history, short, long = self.history, defaultdict[str, float](float), defaultdict[str, float](float)
+        for age, files in enumerate(history.files[: -_LATEST_COMMITS - 1 : -1]):
+            for file in files if len(files) <= BULK else ():
+                short[history.paths[file]] += 0.5 ** (age / _SHORT_LIFE) / len(files) ** 0.5
+                long[history.paths[file]] += 0.5 ** (age / _LONG_LIFE) / len(files) ** 0.5
+        return short, long
+
+
+class _Traits(Struct, frozen=True):
+    folder: str
+    stem: str  # Without what marks a test.
+    words: frozenset[str]
+    folder_words: frozenset[str]
+    suffix: str
+    kind: Kind
+
+    @property
+    def is_test(self) -> bool:
+        return self.kind == Kind.TEST
+
+
+@lru_cache(maxsize=20_000)
+def _traits(path: str) -> _Traits:
+    def words_of(text: str) -> list[str]:
+        words = (word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", text))
+        return [word.removesuffix("s") if len(word) > 3 else word for word in words if word not in _OF_TESTS]
+
+    *folders, stem = module_parts(path)
+    words = words_of(stem) or words_of("".join(folders[-1:]))
+    suffix = path.rpartition(".")[2]
+    return _Traits(
+        path.rpartition("/")[0],
+        "".join(words),
+        frozenset(words),
+        frozenset(words_of(" ".join(folders))),
+        suffix,
+        kind_of(path),
+    )
+
+
+class Scorer:
+    def __init__(self, all_of_them: Companions, path: str) -> None:
+        self._all, self._path, self._own = all_of_them, path, _traits(path)
+        history, self.counts = all_of_them.history, defaultdict[str, int](int)
+        self.long, self._short = defaultdict[str, float](float), defaultdict[str, float](float)
+        self._fresh, self._sums = defaultdict[str, float](float), [0.0, 0.0]
+        own = [commit for commit in history.commits_of(path) if len(history.files[commit]) <= BULK]
+        for turns_ago, commit in enumerate(own[: -_OWN_COMMITS - 1 : -1]):
+            files, age = history.files[commit], len(history.files) - 1 - commit
+            damping = 1 / max(len(files) - 1, 1) ** 0.5
+            long, short = damping / (1 + age / 500), damping * 0.5 ** (turns_ago / 5)
+            self._sums = [self._sums[0] + long, self._sums[1] + short]
+            for other in map(history.paths.__getitem__, files):
+                self.counts[other] += 1
+                self.long[other] += long
+                self._short[other] += short
+                self._fresh[other] += damping * 0.5 ** (age / 40)
+        self._with_folder = self._share_among(lambda other: other.folder == self._own.folder)
+        self._with_likes = self._share_among(
+            lambda other: (other.suffix, other.kind) == (self._own.suffix, self._own.kind)
+        )
+        self._imported, self._importers = set(all_of_them.links.imports(path)), set(all_of_them.links.importers(path))
+
+    def _share_among(self, is_alike: Callable[[_Traits], bool]) -> dict[str, float]:
+        """How often each file was in the latest commits to other files that are like this one."""
+        shares, total = defaultdict[str, float](float), 1.0
+        for age, paths, traits in self._all.latest:
+            if alike := [path for path, each in zip(paths, traits, strict=True) if is_alike(each)]:
+                total += (weight := 0.5 ** (age / _LONG_LIFE) / (len(paths) - 1) ** 0.5)
+                for path in paths:
+                    shares[path] += weight * (alike != [path])
+        return {path: share / total for path, share in shares.items()}
+
+    def candidates(self) -> list[str]:
+        files, (short, long), own = self._all.files, self._all.activity, self._own
+
+        def busiest(source: str, paths: Iterator[str] | Collection[str]) -> list[str]:
+            return heapq.nsmallest(_MOST[source], paths, key=lambda path: (-long.get(path, 0), len(path), path))
+
+        words = [word for word in own.words if len(word) > 2] or list(own.words)
+        pattern = re.compile("|".join(map(re.escape, words)) or "$^")
+        named = list(islice((path for path in files if pattern.search(path.lower())), 1500))
+        found = {
+            *heapq.nlargest(_MOST["together"], self.long, key=self.long.__getitem__),
+            *heapq.nlargest(_MOST["active"], long, key=lambda path: long[path] + 3 * short[path]),
+            *heapq.nlargest(_MOST["active"], self._with_folder, key=self._with_folder.__getitem__),
+            *busiest("named", named),
+            *busiest(
+                "named", (path for path in named if own.stem in re.sub(r"[\W_]", "", path.rpartition("/")[2].lower()))
+            ),
+            *busiest(
+                "beside",
+                (path for path in files if path.startswith(own.folder) and path.rfind("/") == (len(own.folder) or -1)),
+            ),
+            *busiest("linked", self._imported),
+            *busiest("linked", self._importers),
+        }
+        return sorted(path for path in found if path != self._path and path in files)
+
+    def is_tied(self, path: str) -> bool:
+        own, other = self._own, _traits(path)
+        is_named = own.stem == other.stem or (other.is_test and own.words <= other.words | other.folder_words)
+        is_alike = not self.counts and any(len(word) > 3 for word in own.words & other.words)
+        is_linked = path in self._imported or path in self._importers
+        # Once in many commits is chance.
+        is_habit = self.counts.get(path, 0) > (self.counts.get(self._path, 0) > 5)
+        return (bool(own.stem) and is_named) or is_alike or is_linked or is_habit
+
+    def signals(self, path: str) -> dict[str, float]:
+        own, other, (short, long) = self._own, _traits(path), self._all.activity
+        together, lately = (
+            self.long.get(path, 0) / (self._sums[0] + 1),
+            self._short.get(path, 0) / (self._sums[1] + 0.5),
+        )
+        in_path, own_path = other.words | other.folder_words, own.words | own.folder_words
+        is_pair, same_stem = own.is_test != other.is_test, bool(own.stem) and own.stem == other.stem
+        unknown = 1 / (1 + self._sums[0])  # Where history is thin, the other signals have to do.
+        closeness = len(own_path & in_path) / max(len(own_path | in_path), 1)
+        return {
+            "together": math.log(together + 0.005),
+            "together, plain": together,
+            "together lately": math.log(lately + 0.01),
+            "together just now": math.log(self._fresh.get(path, 0) + 0.05),
+            "times together": math.log1p(self.counts.get(path, 0)),
+            "with its folder": math.log(self._with_folder.get(path, 0) + 0.005),
+            "with its folder, if unknown": math.log(self._with_folder.get(path, 0) + 0.005) * unknown,
+            "with its likes": math.log(self._with_likes.get(path, 0) + 0.002),
+            "with its likes, if unknown": math.log(self._with_likes.get(path, 0) + 0.002) * unknown,
+            "together, from its side": self.counts.get(path, 0) / (len(self._all.history.commits_of(path)) + 2),
+            "never together": not self.counts.get(path),
+            "test of a source": other.is_test and own.kind == Kind.SOURCE,
+            "source of a test": own.is_test and other.kind == Kind.SOURCE,
+            "active": math.log(long.get(path, 0) + 0.1),
+            "active just now": math.log(short.get(path, 0) + 0.05),
+            "its commits": math.log1p(len(self._all.history.commits_of(path))),
+            "same stem": same_stem,
+            "its test": same_stem and is_pair,
+            "its test, and near": (same_stem and is_pair) * closeness,
+            "shared words": len(own.words & other.words) / max(len(own.words | other.words), 1),
+            "words in its path": len(own.words & in_path) / max(len(own.words), 1),
+            "close": closeness,
+            "close, if unknown": closeness * unknown,
+            "same folder": own.folder == other.folder,
+            "imported": path in self._imported,
+            "imports it": (path in self._importers) / math.log2(1 + max(len(self._importers), 1)),
+            "test that imports it": other.is_test and path in self._importers,
+            "same suffix": own.suffix == other.suffix,
+            "same kind": own.kind == other.kind,
+            "source": other.kind == Kind.SOURCE,
+            "test": other.is_test,
+        }

@@ -1,0 +1,146 @@
+"""The commands with which a project of each kind tests, checks and builds itself, as its own files tell."""
+
+import contextlib
+import posixpath
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from pal.base.errors import PalError
+from pal.base.files import MEGABYTE, read_file
+from pal.base.text import decode
+from pal.index.packages import crate_name, lenient_json, table_in
+from pal.insight.test_commands import detect_test_command
+
+_SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
+_EXEC = {"pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run", "npm": "npx --no"}
+
+
+class Part(Struct, frozen=True):
+    """A folder with a manifest. Its paths are its own."""
+
+    root: Path
+    folder: str
+    files: list[str]
+
+    def read(self, name: str) -> str:
+        """Nothing, only if there is no such file."""
+        with contextlib.suppress(PalError):
+            if (data := read_file(self.root / self.folder / name, limit=MEGABYTE)) is not None:
+                return decode(data, name).text or "\n"
+        return ""
+
+    def has(self, name: str) -> bool:
+        return self.has_own(name) or (self.root / name).exists()
+
+    def has_own(self, name: str) -> bool:
+        return (self.root / self.folder / name).exists()
+
+
+class Commands(Struct, frozen=True):
+    suite: str
+    some: Callable[[list[str]], str]  # Runs these tests; or, with `by_package`, the packages of these files.
+    checks: list[str] = []
+    builds: list[str] = []
+    by_package: bool = False
+    few: Callable[[list[str]], str] | None = None  # For the fast tier, where it can do with less than `some`.
+
+
+class Ecosystem(Struct, frozen=True):
+    suffixes: tuple[str, ...]
+    manifests: tuple[str, ...]
+    commands_of: Callable[[Part], Commands | None]
+
+
+def shell_words(paths: Iterable[str]) -> str:
+    return " ".join(shlex.quote(f"./{path}" if path.startswith("-") else path) for path in dict.fromkeys(paths))
+
+
+def _python(part: Part) -> Commands | None:
+    suite, project = detect_test_command(part.root / part.folder, part.files) or "", part.read("pyproject.toml")
+    suite = "" if suite.startswith("make") else suite
+    checks = ["ruff check ."] * bool("[tool.ruff" in project or part.read("ruff.toml") or part.read(".ruff.toml"))
+    if types := part.read("mypy.ini") or (project if "[tool.mypy]" in project else ""):
+        checks.append("mypy" if re.search(r"(?m)^(files|packages)\s*=", types) else "mypy .")
+    tool = next((name for name in ("uv", "poetry") if part.has(f"{name}.lock") and shutil.which(name)), "")
+    prefix = f"{tool} run " if tool and not part.has(".venv") else ""
+
+    def some(tests: list[str]) -> str:
+        labels = (
+            test.removeprefix("tests/" * ("runtests" in suite)).removesuffix(".py").replace("/", ".") for test in tests
+        )
+        return f"{prefix}{suite} {shell_words(tests if suite == 'pytest' else labels)}" if suite else ""
+
+    return Commands(suite and prefix + suite, some, [prefix + each for each in checks]) if suite or checks else None
+
+
+def _script(part: Part) -> Commands | None:
+    manifest = lenient_json(part.read("package.json"))
+    scripts = {name: text for name, text in table_in(manifest, "scripts").items() if isinstance(text, str)}
+    locks = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+    tool, test = next((tool for lock, tool in locks.items() if part.has(lock)), "npm"), scripts.get("test", "")
+    suite = "" if not test or "no test specified" in test else "bun run test" if tool == "bun" else f"{tool} test"
+    if part.folder and not suite:  # A workspace's package, which the top one tests.
+        return None
+
+    def some(tests: list[str]) -> str:
+        if plain := re.fullmatch(r"(vitest|jest|mocha)( run| --[\w-]+)*|(node --test)\b[^&|;]*", test):
+            runner = plain[3] or f"{_EXEC[tool]} {plain[1]}{' run' * (plain[1] == 'vitest')}"
+            return f"{runner} {shell_words(tests)}"
+        takes_files = re.search(r"\b(vitest|jest)\b[^&|;]*$", test)
+        return f"{suite}{' --' * (tool == 'npm')} {shell_words(tests)}" if takes_files else suite
+
+    checks = [f"{tool} run {name}" for name in ("lint", "typecheck", "type-check", "check") if name in scripts]
+    checks = [check for check in checks if not re.search(r"--(fix|write)\b", scripts[check.rpartition(" ")[2]])]
+    return Commands(suite, some, checks, [f"{tool} run build"] * ("build" in scripts)) if suite or checks else None
+
+
+def _go(part: Part) -> Commands | None:
+    def some(files: list[str]) -> str:
+        return "go test " + shell_words(f"./{posixpath.dirname(path)}".removesuffix("/") for path in files)
+
+    return Commands("go test ./...", some, ["go vet ./..."], by_package=True) if part.read("go.mod") else None
+
+
+def _rust(part: Part) -> Commands | None:
+    if not (manifest := part.read("Cargo.toml")):
+        return None
+    is_member = part.folder and "[workspace" in Part(part.root, "", []).read("Cargo.toml")
+    whole, own = " --workspace" * ("[workspace" in manifest and not is_member), crate_name(manifest)
+    some = f"cargo test -p {own}" if own and whole else "cargo test"
+
+    def few(files: list[str]) -> str:
+        names = [found[1] for path in files if (found := re.fullmatch(r"tests/([^/]+)\.rs", path))]
+        has_units = any(path.startswith("src/") for path in files)
+        units = ["--lib"] * part.has_own("src/lib.rs") + ["--bins"] * part.has_own("src/main.rs")
+        return " ".join([some, *units * has_units, *(f"--test {shlex.quote(name)}" for name in names)])
+
+    checks = [f"cargo check{whole} --all-targets"]
+    return Commands(f"cargo test{whole}", lambda _: some, checks, by_package=True, few=few)
+
+
+def _java(part: Part) -> Commands | None:
+    is_module = part.folder and _java(Part(part.root, "", part.files))  # Of a build at the top, which runs it.
+    suite = None if is_module else detect_test_command(part.root / part.folder, part.files)
+
+    def some(tests: list[str]) -> str:
+        classes = [posixpath.splitext(posixpath.basename(test))[0] for test in tests]
+        if "mvn" in (suite or ""):
+            return f"{suite} {shlex.quote('-Dtest=' + ','.join(classes))} -Dsurefire.failIfNoSpecifiedTests=false"
+        is_one_module = "gradle" in (suite or "") and all(test.startswith("src/") for test in tests)
+        return " ".join([suite or "", *(f"--tests {shlex.quote(name)}" for name in classes * is_one_module)])
+
+    return Commands(suite, some) if suite and not suite.startswith("make") else None
+
+
+ECOSYSTEMS = (
+    Ecosystem((".py", ".pyi"), ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "manage.py"), _python),
+    Ecosystem(_SCRIPTS, ("package.json",), _script),
+    Ecosystem((".go",), ("go.mod",), _go),
+    Ecosystem((".rs",), ("Cargo.toml",), _rust),
+    Ecosystem((".java", ".kt", ".scala"), ("pom.xml", "build.gradle", "build.gradle.kts", "build.sbt"), _java),
+)

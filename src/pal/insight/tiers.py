@@ -1,0 +1,134 @@
+"""The repository's own commands in three tiers: the nearest tests, all that a change could reach, and everything."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from pal.index.kinds import Kind, is_aside, kind_of
+from pal.insight.ecosystems import ECOSYSTEMS, Commands, Ecosystem, Part, shell_words
+from pal.insight.test_commands import detect_test_command
+
+MOST_NAMED = 30  # With more tests than this, the whole suite is run.
+_MOST_PROJECTS = 20
+_RUNNABLE = re.compile(
+    r"(^|/)(test[^/]*|[^/]*_tests?)\.py$|[._](test|spec)\.\w+$|Tests?\.\w+$"
+    r"|(^|/)tests/(?!mod\.)[^/]+\.rs$|__tests__/[^/]+\.[cm]?[jt]sx?$"
+)
+
+
+class Tiers(Struct, frozen=True):
+    fast: list[str] = []
+    safe: list[str] = []
+    full: list[str] = []
+
+
+def is_runnable_test(root: Path, path: str) -> bool:
+    """And no fixture or helper that lies among the tests."""
+    if kind_of(path) != Kind.TEST:
+        return False
+    if _RUNNABLE.search(path):
+        return True
+    may_be = path.endswith(".py") and not path.endswith(("conftest.py", "__init__.py"))
+    return may_be and re.search(r"(?m)^\s*(async )?def test_", Part(root, "", []).read(path)) is not None
+
+
+def tiers_for(
+    root: Path, files: Collection[str], changed: Sequence[str], near: Sequence[str], far: Sequence[str]
+) -> Tiers:
+    """`near` are the likeliest tests, and `far` all that depends on what changed."""
+    kinds = [_Projects(root, files, ecosystem, changed) for ecosystem in ECOSYSTEMS]
+    fast = [command for each in kinds for command in each.fast(near)]
+    safe = [command for each in kinds for command in each.safe([*near, *far])]
+    known = [command for each in kinds for command in each.full()]
+    # A Makefile's targets come after the others, as they may do more.
+    targets = re.findall(r"(?m)^(lint|check|test)\s*:(?!=)", Part(root, "", []).read("Makefile"))
+    full = [*known, *(f"make {name}" for name in ("lint", "check", "test") if name in targets)]
+    full = full or list(filter(None, [detect_test_command(root, list(files))]))
+    if any(kind_of(path) != Kind.DOCUMENT for path in changed):
+        fast, safe = fast or ([] if known else full[-1:]), safe or full
+    return Tiers(*(list(dict.fromkeys(tier)) for tier in (fast, safe, full)))
+
+
+class _Projects:
+    """The folders that have a manifest of one ecosystem. Below, each one's paths are its own."""
+
+    def __init__(self, root: Path, files: Collection[str], ecosystem: Ecosystem, changed: Sequence[str]) -> None:
+        self._root, self._ecosystem = root, ecosystem
+        self._files = [path for path in files if path.endswith(ecosystem.suffixes)]
+        self._homes = {posixpath.dirname(path) for path in files if self._is_manifest(path)}
+        self._known: dict[str, Commands | None] = {}
+        self._touched = self._grouped(p for p in changed if p.endswith(ecosystem.suffixes) or self._is_manifest(p))
+
+    def fast(self, near: Sequence[str]) -> Iterator[str]:
+        for folder, commands, paths in self._concerned(near):
+            command = (commands.few or commands.some)(paths) if paths else commands.suite * (folder in self._touched)
+            yield from _in(folder, [commands.suite if _count(commands, paths) > MOST_NAMED else command])
+
+    def safe(self, reached: Sequence[str]) -> Iterator[str]:
+        for folder, commands, paths in self._concerned(reached):
+            has_manifest = any(map(self._is_manifest, self._touched.get(folder, ())))
+            is_narrow = 0 < _count(commands, paths) <= MOST_NAMED and not has_manifest
+            yield from _in(folder, [*commands.checks, commands.some(paths) if is_narrow else commands.suite])
+
+    def full(self) -> Iterator[str]:
+        """At the top, if its commands cover what is below it; else in each project."""
+        top = self._commands("")
+        is_covered = top and top.suite and not top.suite.startswith("go ")
+        below = [] if is_covered else sorted(filter(_is_product, self._homes))[:_MOST_PROJECTS]
+        is_workspace = top and top.suite.endswith("--workspace")
+        for folder in dict.fromkeys(["", *below, *([] if is_workspace else self._touched)]):
+            if commands := self._commands(folder):
+                yield from _in(folder, [*commands.checks, commands.suite, *commands.builds])
+
+    def _concerned(self, paths: Sequence[str]) -> Iterator[tuple[str, Commands, list[str]]]:
+        """Each project with what its test command is to be given."""
+        suffixes = self._ecosystem.suffixes
+        groups = self._grouped(path for path in paths if path.endswith(suffixes))
+        for folder in dict.fromkeys([*self._touched, *filter(_is_product, groups)]):
+            if commands := self._commands(folder):
+                own = dict.fromkeys(groups.get(folder, ()))
+                if commands.by_package:
+                    edited = (path for path in self._touched.get(folder, ()) if path.endswith(suffixes))
+                    there = [path for path in edited if (self._root / folder / path).parent.is_dir()]
+                    yield folder, commands, list(dict.fromkeys([*there, *own]))
+                else:
+                    tests = (path for path in own if is_runnable_test(self._root, posixpath.join(folder, path)))
+                    yield folder, commands, list(islice(tests, MOST_NAMED + 1))
+
+    def _is_manifest(self, path: str) -> bool:
+        return path.endswith(self._ecosystem.manifests) and posixpath.basename(path) in self._ecosystem.manifests
+
+    def _commands(self, folder: str) -> Commands | None:
+        if folder not in self._known:
+            start = f"{folder}/" * bool(folder)
+            inside = [path.removeprefix(start) for path in self._files if path.startswith(start)]
+            self._known[folder] = self._ecosystem.commands_of(Part(self._root, folder, inside)) if inside else None
+        return self._known[folder]
+
+    def _grouped(self, paths: Iterable[str]) -> dict[str, list[str]]:
+        """By the nearest folder above each that has commands of its own."""
+        groups = defaultdict(list)
+        for path in paths:
+            home = posixpath.dirname(path)
+            while home and not (home in self._homes and self._commands(home)):
+                home = posixpath.dirname(home)
+            groups[home].append(path[len(home) + bool(home) :])
+        return groups
+
+
+def _is_product(folder: str) -> bool:
+    """And no example, or project that a test works on."""
+    return not (is_aside(f"{folder}/") or kind_of(f"{folder}/x.py") == Kind.TEST)
+
+
+def _count(commands: Commands, paths: list[str]) -> int:
+    return len(set(map(posixpath.dirname, paths))) if commands.by_package else len(paths)
+
+
+def _in(folder: str, commands: list[str]) -> list[str]:
+    return [f"cd {shell_words([folder])} && {command}" if folder else command for command in commands if command]

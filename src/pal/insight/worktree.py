@@ -1,0 +1,121 @@
+"""What git says has changed. Paths are the project's, which may be a folder of its repository."""
+
+import contextlib
+import hashlib
+import os
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from pal.base.errors import PalError, UsageError
+from pal.base.git import git, output_of, repository_root
+from pal.base.text import shorten
+from pal.index.walk import CLUTTER
+
+_USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_STATUSES = {"A": "added", "D": "deleted", "R": "renamed", "C": "added", "T": "modified", "M": "modified"}
+
+
+class Worktree(Struct, frozen=True):
+    problem: str = ""  # Why git says nothing here.
+    head: str = ""
+    branch: str = ""
+    changes: dict[str, str] = {}
+    origins: dict[str, str] = {}  # Of renamed files.
+
+    def required(self) -> "Worktree":
+        if self.problem:
+            raise UsageError(f"{self.problem}, so there is nothing to compare the files with.")
+        return self
+
+
+def worktree_of(root: Path) -> Worktree:
+    if (top := repository_root(root)) is None:
+        return Worktree("This folder is not in a git repository")
+    clutter = [f":(exclude,glob)**/{name}/**" for name in CLUTTER if name != ".git"]
+    options = ("--porcelain=v2", "--branch", "-z", "--untracked-files=all", "--no-ahead-behind")
+    done = git(root, "--no-optional-locks", "status", *options, "--", ".", *clutter)
+    if done is None or done.returncode:
+        why = shorten(done.stderr.decode(errors="replace"), 200) if done else "it is not installed, or hangs"
+        return Worktree(f"git cannot be used ({why})")
+    prefix = "" if top == root else f"{root.relative_to(top).as_posix()}/"
+    facts, changes, origins, lines = {}, {}, {}, iter(done.stdout.decode(errors="replace").split("\0")[:-1])
+    for line in lines:
+        if line[0] == "#":
+            facts[line.split()[1]] = line.split()[2]
+            continue
+        path = line.split(" ", {"?": 1, "1": 8, "2": 9, "u": 10}[line[0]])[-1].removeprefix(prefix).rstrip("/")
+        letter = "D" if line[3:4] == "D" else line[2:4].strip(".")[:1]
+        changes[path] = {"?": "untracked", "u": "conflicted"}.get(line[0]) or _STATUSES.get(letter, "modified")
+        if line[0] == "2":
+            origins[path] = next(lines).removeprefix(prefix)
+    head, branch = facts.get("branch.oid", ""), facts.get("branch.head", "")
+    return Worktree("", head.replace("(initial)", ""), branch.replace("(detached)", "HEAD"), changes, origins)
+
+
+def head_of(root: Path) -> tuple[str, str]:
+    """The commit and the branch, without a look at the files."""
+    names = output_of(root, "rev-parse", "HEAD", "--abbrev-ref", "HEAD").split() if repository_root(root) else []
+    return (names[0], names[1]) if names else ("", "")
+
+
+def base_for(root: Path, tree: Worktree, named: str | None) -> tuple[str, str]:
+    """Its name, and its merge base with HEAD. By default it is the main branch, or HEAD where there is none."""
+    for name in [named] if named else _USUAL_BASES:
+        found = output_of(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        if commit := found.strip():
+            if shared := output_of(root, "merge-base", commit, "HEAD").strip():
+                return name, shared
+            if named:
+                raise PalError(
+                    f"{name} and HEAD share no commit. In a shallow clone, `git fetch --unshallow` brings it."
+                )
+    if named:
+        raise UsageError(
+            f"git knows no commit {shorten(named, 80)}. Name a branch, a tag or a hash; fetch it if need be."
+        )
+    return "HEAD", tree.head
+
+
+def committed_since(root: Path, commit: str) -> dict[str, str]:
+    """Each file with its status. A renamed one goes by its new name."""
+    listing = (
+        output_of(root, "diff-tree", "-r", "-z", "--relative", "--name-status", "-M", commit, "HEAD") if commit else ""
+    )
+    fields, changes = iter(listing.split("\0")[:-1]), {}
+    for status in fields:
+        *_, path = (next(fields) for _ in range(2 if status[0] in "RC" else 1))
+        changes[path] = _STATUSES.get(status[0], "modified")
+    return changes
+
+
+def blob_hash(root: Path, path: str) -> str:
+    """As git would name the file's bytes. Nothing, where there is no such file."""
+    with contextlib.suppress(OSError):
+        status = os.lstat(root / path)
+        if stat.S_ISLNK(status.st_mode):
+            target = os.fsencode(os.readlink(root / path))
+            return hashlib.sha1(b"blob %d\0%b" % (len(target), target), usedforsecurity=False).hexdigest()
+        if os.path.exists(root / path / ".git"):  # A submodule, which git names by its commit.
+            inner = worktree_of(root / path)
+            return tree_hash(contents_of(root / path, inner)) if inner.changes else inner.head
+        if stat.S_ISREG(status.st_mode):
+            with open(root / path, "rb") as file:
+                opening = hashlib.sha1(b"blob %d\0" % status.st_size, usedforsecurity=False)
+                return hashlib.file_digest(file, lambda: opening).hexdigest()
+    return ""
+
+
+def contents_of(root: Path, tree: Worktree, files: Sequence[str] = ()) -> dict[str, str]:
+    """Each file's hash, which committing it does not change. `files` are read where there is no git."""
+    listing = "" if tree.problem else output_of(root, "ls-files", "-z", "--stage")
+    blobs = {row[3]: row[1] for row in (line.split(None, 3) for line in listing.split("\0")[:-1])}
+    blobs |= {path: blob_hash(root, path) for path in (files if tree.problem else tree.changes)}
+    return {path: blob for path, blob in blobs.items() if blob}
+
+
+def tree_hash(contents: dict[str, str]) -> str:
+    listing = "".join(f"{blob} {path}\0" for path, blob in sorted(contents.items()))
+    return hashlib.sha256(listing.encode(errors="replace")).hexdigest()

@@ -1,0 +1,1 @@
+"""What earlier agents did: the transcripts of Codex, Claude Code and Pi, and Pal's own plans."""
