@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from pal.index.index import Index
-from pal.insight.history import BULK, of_commits
+from pal.insight.history import BULK, HistoryBuilder
 from pal.insight.links import current_links
 from pal.insight.log import read_commits, shas_of
 
@@ -19,7 +19,8 @@ class Replay:
         self.name, commits = clone.name, list(read_commits(clone, shas_of(clone, "HEAD")))
         commits = commits[: len(commits) - skipped]
         self.earlier, self.later = commits[:-held_out], commits[-held_out:]
-        self.history = of_commits(self.earlier)
+        self._builder = HistoryBuilder(self.earlier)
+        self.history = self._builder.built()
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["PAL_HOME"], tree = f"{scratch}/home", Path(scratch, "tree")
             tree.mkdir()
@@ -44,8 +45,9 @@ class Replay:
         for commit in self.later:
             changed = [path for status, path, _ in commit.changes if status == "M" and path in self.files]
             if len(changed) > 1 and len(commit.changes) <= BULK:
+                self.history = self._builder.built()
                 yield changed
-            self.history.add(commit)
+            self._builder.add(commit)
             self._note(commit)
             for status, path, old in commit.changes:
                 self.files.discard(old)

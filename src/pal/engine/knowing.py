@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pal.base.home import sessions_path
 from pal.base.masking import Mask
@@ -13,11 +14,13 @@ from pal.base.signals import Notify
 from pal.index.index import Index
 from pal.insight import reports, tasks
 from pal.insight.briefing import Briefing
-from pal.insight.changes import Changes, reviewed
 from pal.insight.repository import Repository
 from pal.insight.worktree import worktree_of
 from pal.memory.sessions.records import Hit
 from pal.store.store import Store, open_store
+
+if TYPE_CHECKING:
+    from pal.insight.changes import Changes
 
 _RUNS_SHOWN, _SESSIONS_SHOWN = 5, 3
 
@@ -40,12 +43,16 @@ class Knowledge:
 
     def changed_now(self) -> reports.ChangedNow:
         """It builds no index."""
+        from pal.insight.changes import Changes
+
         if not self._index.is_built:
             self.repository = Repository(self._index, most_commits=0, reads_files=False)
         self.repository.tree.required()
         return Changes(self.repository, {}, self.task()).now()
 
-    def review(self, base: str | None) -> tuple[Changes, reports.Review]:
+    def review(self, base: str | None) -> "tuple[Changes, reports.Review]":
+        from pal.insight.changes import reviewed
+
         runs = self._log.verifications(self._root, _RUNS_SHOWN)
         return reviewed(self.repository, base, self.task(), runs, self._sessions_on)
 

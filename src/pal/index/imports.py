@@ -7,6 +7,7 @@ and one in `<>` is the system's.
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from pal.index.languages import language_of
 
@@ -62,12 +63,14 @@ def resolve(importer: str, spec: str, named: Callable[[str], Iterable[str]]) -> 
     for end in range(len(parts), max(len(parts) - (1 if family in ("script", "c", "go") else 3), 0), -1):
         wanted = parts[:end]
         paths = [path for path in named(wanted[-1].lower()) if family_of(path) == family and path != importer]
-        files = [path for path in paths if _matches(importer, spec, module_parts(path), wanted, is_exact)]
+        namesakes = (path for path in paths if _module_name(path) == wanted[-1])
+        files = [path for path in namesakes if _matches(importer, spec, module_parts(path), wanted, is_exact)]
         if files and family != "go":
             suffix = posixpath.splitext(spec)[1]
             return [max(files, key=lambda path: (path.endswith(suffix), *_closeness(importer, path)))]
-        inside = [path for path in paths if _matches(importer, spec, path.split("/")[:-1], wanted, is_exact)]
-        if inside and family in _IMPORTS_FOLDERS and end == len(parts):
+        if family not in _IMPORTS_FOLDERS or end < len(parts):
+            continue
+        if inside := [path for path in paths if _matches(importer, spec, path.split("/")[:-1], wanted, is_exact)]:
             folder = posixpath.dirname(max(inside, key=lambda path: (path.count("/"), _closeness(importer, path))))
             return sorted(path for path in inside if posixpath.dirname(path) == folder and "_test." not in path)
     return []
@@ -80,6 +83,12 @@ def resolve_at(importer: str, place: str, named: Callable[[str], Iterable[str]])
     return resolve(importer, "./" + posixpath.relpath(place or ".", posixpath.dirname(importer) or "."), named)
 
 
+@lru_cache(maxsize=20_000)
+def _module_name(path: str) -> str:
+    return module_parts(path)[-1]
+
+
+@lru_cache(maxsize=20_000)
 def family_of(path: str) -> str:
     language = language_of(path)
     return _FAMILIES.get(language.name, language.name) if language else ""

@@ -20,12 +20,12 @@ from pal.base.text import plural
 from pal.index.facts import Facts, Totals
 from pal.index.listing import Listing, refreshed
 from pal.index.postings import Postings
-from pal.index.search import Found, Query, search
 from pal.index.update import Update, Updater
 from pal.index.view import View
 
 if TYPE_CHECKING:
     from pal.index.lookout import Lookout
+    from pal.index.search import Found, Query
 
 T = TypeVar("T")
 Staged = Mapping[str, str | None]  # Texts that stand in for files; None is a deletion.
@@ -92,7 +92,9 @@ class Index:
             outcome.problems = facts.problems()
             return outcome
 
-    def search(self, query: Query, staged: Staged) -> Found:
+    def search(self, query: "Query", staged: Staged) -> "Found":
+        from pal.index.search import Found, search
+
         if not query.is_answerable:
             return Found()
         if self.needs_consent:

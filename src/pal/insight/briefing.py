@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -77,13 +78,17 @@ def confidence_of(score: int, reasons: list[str]) -> Confidence:
 class Briefing:
     def __init__(self, repository: Repository, given: str, task: reports.TaskScope) -> None:
         self._repository, self._task, self.path = repository, task, file_named(repository, given)
-        self._known = repository.about(self.path, repository.tree.origins.get(self.path, ""))
+        has_history = repository.history.commits_of(self.path)
+        self._was = self.path if has_history else repository.tree.origins.get(self.path, self.path)
         self._exists = os.path.lexists(repository.root / self.path)
 
     def explanation(self, mask: Mask, sessions: list[Hit]) -> reports.Explanation:
-        commits, decisions = self._commits(mask)
+        with ThreadPoolExecutor(1) as beside:
+            from_git = beside.submit(self._commits, mask)
+            shared = self._shared(self._summary, *["sessions"] * bool(sessions))
+        commits, decisions = from_git.result()
         return reports.Explanation(
-            **self._shared(self._summary, *["sessions"] * bool(sessions)),
+            **shared,
             edit_checklist=list(self._steps()),
             structural_links=self._links(),
             recent_commits=commits,
@@ -110,6 +115,10 @@ class Briefing:
             files_to_inspect=self._to_inspect,
             tests_to_run=self._known.tests,
         )
+
+    @cached_property
+    def _known(self) -> Known:
+        return self._repository.about(self.path, self._was)
 
     @property
     def _summary(self) -> str:
@@ -209,7 +218,7 @@ class Briefing:
 
     def _commits(self, mask: Mask) -> tuple[list[CommitSummary], list[Decision]]:
         history = self._repository.history
-        own = history.commits_of(self._repository.tree.origins.get(self.path, self.path))[: -_COMMITS_READ - 1 : -1]
+        own = history.commits_of(self._was)[: -_COMMITS_READ - 1 : -1]
         messages = messages_of(self._repository.root, [history.shas[commit] for commit in own])
         commits = [CommitSummary(m.sha, mask.hide(m.subject), iso_time(m.at)) for m in messages[:_MOST_SHOWN]]
         reasoned = [m for m in messages if _GIVES_A_REASON.search(f"{m.subject} {m.body}")][:_MOST_SHOWN]

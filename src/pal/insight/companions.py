@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 
 from msgspec import Struct
@@ -92,22 +92,22 @@ class Companions(Struct, frozen=True, dict=True):
         ]
 
     @cached_property
-    def latest(self) -> "list[tuple[int, list[str], list[_Traits]]]":
-        """The age and the files of each recent commit that has several."""
-        newest_first = enumerate(self.history.files[: -_LATEST_COMMITS - 1 : -1])
-        named = (
-            (age, [self.history.paths[file] for file in files]) for age, files in newest_first if 1 < len(files) <= BULK
-        )
-        return [(age, paths, list(map(_traits, paths))) for age, paths in named]
+    def _recent(self) -> list[tuple[int, list[str]]]:
+        """The age and the files of each recent commit that is no sweep."""
+        return [(age, paths) for age, paths in enumerate(self.history.latest(_LATEST_COMMITS)) if len(paths) <= BULK]
+
+    @cached_property
+    def latest(self) -> list[tuple[int, list[str]]]:
+        return [(age, paths) for age, paths in self._recent if len(paths) > 1]
 
     @cached_property
     def activity(self) -> tuple[dict[str, float], dict[str, float]]:
         """In the last few commits, and the last few hundred."""
-        history, short, long = self.history, defaultdict[str, float](float), defaultdict[str, float](float)
-        for age, files in enumerate(history.files[: -_LATEST_COMMITS - 1 : -1]):
-            for file in files if len(files) <= BULK else ():
-                short[history.paths[file]] += 0.5 ** (age / _SHORT_LIFE) / len(files) ** 0.5
-                long[history.paths[file]] += 0.5 ** (age / _LONG_LIFE) / len(files) ** 0.5
+        short, long = defaultdict[str, float](float), defaultdict[str, float](float)
+        for age, paths in self._recent:
+            for path in paths:
+                short[path] += 0.5 ** (age / _SHORT_LIFE) / len(paths) ** 0.5
+                long[path] += 0.5 ** (age / _LONG_LIFE) / len(paths) ** 0.5
         return short, long
 
 
@@ -151,7 +151,7 @@ class Scorer:
         self._fresh, self._sums = defaultdict[str, float](float), [0.0, 0.0]
         own = [commit for commit in history.commits_of(path) if len(history.files[commit]) <= BULK]
         for turns_ago, commit in enumerate(own[: -_OWN_COMMITS - 1 : -1]):
-            files, age = history.files[commit], len(history.files) - 1 - commit
+            files, age = history.files[commit], len(history.shas) - 1 - commit
             damping = 1 / max(len(files) - 1, 1) ** 0.5
             long, short = damping / (1 + age / 500), damping * 0.5 ** (turns_ago / 5)
             self._sums = [self._sums[0] + long, self._sums[1] + short]
@@ -160,17 +160,16 @@ class Scorer:
                 self.long[other] += long
                 self._short[other] += short
                 self._fresh[other] += damping * 0.5 ** (age / 40)
-        self._with_folder = self._share_among(lambda other: other.folder == self._own.folder)
-        self._with_likes = self._share_among(
-            lambda other: (other.suffix, other.kind) == (self._own.suffix, self._own.kind)
-        )
+        folder, suffix, kind = self._own.folder, f".{self._own.suffix}", self._own.kind
+        self._with_folder = self._share_among(lambda other: other.rpartition("/")[0] == folder)
+        self._with_likes = self._share_among(cache(lambda other: other.endswith(suffix) and kind_of(other) == kind))
         self._imported, self._importers = set(all_of_them.links.imports(path)), set(all_of_them.links.importers(path))
 
-    def _share_among(self, is_alike: Callable[[_Traits], bool]) -> dict[str, float]:
+    def _share_among(self, is_alike: Callable[[str], bool]) -> dict[str, float]:
         """How often each file was in the latest commits to other files that are like this one."""
         shares, total = defaultdict[str, float](float), 1.0
-        for age, paths, traits in self._all.latest:
-            if alike := [path for path, each in zip(paths, traits, strict=True) if is_alike(each)]:
+        for age, paths in self._all.latest:
+            if alike := list(filter(is_alike, paths)):
                 total += (weight := 0.5 ** (age / _LONG_LIFE) / (len(paths) - 1) ** 0.5)
                 for path in paths:
                     shares[path] += weight * (alike != [path])

@@ -2,12 +2,16 @@
 
 import contextlib
 import time
+from array import array
 from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pal.base.errors import PalError
 from pal.base.files import replace_file
@@ -17,6 +21,26 @@ T = TypeVar("T")
 FORMAT = 1  # Raise it when what is stored changes.
 BULK = 30  # A commit of more files is a sweep, and says nothing of how any two belong together.
 FIX, REVERT = 1, 2
+
+
+class Rows(Struct, dict=True):
+    """Lists of numbers, packed: as lists, those of a large history take a tenth of a command's time to load."""
+
+    values: bytearray = bytearray()
+    ends: bytearray = bytearray()
+
+    @classmethod
+    def of(cls, rows: list[list[int]]) -> "Rows":
+        values, ends = array("I", chain.from_iterable(rows)), array("I", accumulate(map(len, rows), initial=0))
+        return cls(bytearray(values), bytearray(ends))
+
+    def __getitem__(self, row: int) -> list[int]:
+        values, ends = self._views
+        return values[ends[row] : ends[row + 1]].tolist()
+
+    @cached_property
+    def _views(self) -> tuple[memoryview, memoryview]:
+        return memoryview(self.values).cast("I"), memoryview(self.ends).cast("I")
 
 
 class History(Struct):
@@ -30,37 +54,53 @@ class History(Struct):
     times: list[int] = []
     authors: list[int] = []
     fixes: bytearray = bytearray()  # FIX, REVERT or 0.
-    files: list[list[int]] = []
+    files: Rows = msgspec.field(default_factory=Rows)
     paths: list[str] = []
-    commits: list[list[int]] = []
-    numbers: dict[str, int] = {}  # Also by old names, under which another branch may still change a file.
-    author_numbers: dict[str, int] = {}
+    commits: Rows = msgspec.field(default_factory=Rows)
+    numbers: dict[str, int] = {}  # By a file's last name.
     ranks: dict[str, int] = {}  # The score of each file that has one, from `risk.ranked`.
 
+    def commits_of(self, path: str) -> list[int]:
+        return self.commits[self.numbers[path]] if path in self.numbers else []
+
+    def latest(self, count: int) -> list[list[str]]:
+        """The files of the last commits, the newest first."""
+        commits = range(len(self.shas) - 1, -1, -1)[:count]
+        return [[self.paths[file] for file in self.files[commit]] for commit in commits]
+
+
+class HistoryBuilder:
+    def __init__(self, commits: Iterable[Commit] = ()) -> None:
+        self._history, self._authors = History(), dict[str, int]()
+        self._files, self._commits = list[list[int]](), list[list[int]]()
+        self._numbers: dict[str, int] = {}  # Also by old names, under which another branch may still change a file.
+        for commit in commits:
+            self.add(commit)
+
     def add(self, commit: Commit) -> None:
-        touched = {self._follow(*change): change[0] for change in commit.changes}
+        history, touched = self._history, {self._follow(*change): change[0] for change in commit.changes}
         files = [file for file, status in touched.items() if status != "m"]  # Moving a file does not change it.
         for file in files:
-            self.commits[file].append(len(self.shas))
-        self.files.append(files)
-        self.shas.append(commit.sha)
-        self.times.append(commit.at)
-        self.authors.append(self.author_numbers.setdefault(commit.author, len(self.author_numbers)))
-        self.fixes.append(REVERT if commit.is_revert else FIX if commit.is_fix else 0)
+            self._commits[file].append(len(history.shas))
+        self._files.append(files)
+        history.shas.append(commit.sha)
+        history.times.append(commit.at)
+        history.authors.append(self._authors.setdefault(commit.author, len(self._authors)))
+        history.fixes.append(REVERT if commit.is_revert else FIX if commit.is_fix else 0)
 
-    def commits_of(self, path: str) -> list[int]:
-        file = self.numbers.get(path)
-        return self.commits[file] if file is not None and self.paths[file] == path else []
+    def built(self) -> History:
+        numbers = {path: file for path, file in self._numbers.items() if self._history.paths[file] == path}
+        return replace(self._history, files=Rows.of(self._files), commits=Rows.of(self._commits), numbers=numbers)
 
     def _follow(self, status: str, path: str, old: str) -> int:
-        file = self.numbers.get(old or path)
-        if file is None or (status == "A" and self.paths[file] != path):
-            file = len(self.paths)
-            self.paths.append(path)
-            self.commits.append([])
+        paths, file = self._history.paths, self._numbers.get(old or path)
+        if file is None or (status == "A" and paths[file] != path):
+            file = len(paths)
+            paths.append(path)
+            self._commits.append([])
         elif old:
-            self.paths[file] = path
-        self.numbers[path] = file
+            paths[file] = path
+        self._numbers[path] = file
         return file
 
 
@@ -89,7 +129,7 @@ class HistoryStore(Struct, frozen=True):
         if most is not None and len(wanted) > most:
             return old
         known |= {commit.sha: commit for commit in read_commits(self.root, wanted)}
-        new = of_commits(known[sha] for sha in shas if sha in known)
+        new = HistoryBuilder(known[sha] for sha in shas if sha in known).built()
         new.head, new.branch, new.indexed_at, new.ranks = head, branch, time.time(), rank(new)
         new.is_shallow = is_shallow(self.root)
         with contextlib.suppress(OSError, PalError):  # It is only a cache.
@@ -110,10 +150,3 @@ class HistoryStore(Struct, frozen=True):
         with contextlib.suppress(OSError, msgspec.DecodeError):
             return msgspec.msgpack.decode(self._path(name).read_bytes(), type=kind)
         return None
-
-
-def of_commits(commits: Iterable[Commit]) -> History:
-    history = History()
-    for commit in commits:
-        history.add(commit)
-    return history

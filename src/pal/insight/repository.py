@@ -46,6 +46,7 @@ class Repository:
         self.root, self.index, self._most_commits, self._reads_files = index.root, index, most_commits, reads_files
         self._store = HistoryStore(self.root, index.home)
         beside = ThreadPoolExecutor(1)  # Git looks at the files while the index does.
+        self._head = beside.submit(head_of, self.root)
         self._worktree = beside.submit(worktree_of, self.root) if reads_files else None
         beside.shutdown(wait=False)
 
@@ -68,7 +69,7 @@ class Repository:
     @cached_property
     def history(self) -> History:
         old, files = self._store.stored(), self.files
-        head, branch = (self.tree.head, self.tree.branch) if self._reads_files else head_of(self.root)
+        head, branch = self._head.result()
         size_of = risk.size_in(self.root)
         return self._store.updated(old, head, branch, lambda new: risk.ranked(new, files, size_of), self._most_commits)
 
@@ -111,11 +112,11 @@ class Repository:
         dependants = self.links.dependants([path])
         likely = {each.path: place for place, each in enumerate(companions)}
         reached = sorted(dependants, key=lambda other: (dependants[other], likely.get(other, len(likely)), other))
-        radius = dict.fromkeys(o for o in (*(each.path for each in usual), *reached) if kind_of(o) != Kind.TEST)
+        near = dict.fromkeys([*(each.path for each in usual), *reached])
+        radius = list(islice((other for other in near if kind_of(other) != Kind.TEST), _MOST_IN_RADIUS))
         tests = [] if kind_of(path) == Kind.DOCUMENT else self._tests(path, companions, reached)
         risky = self._risk(path, was or path, neighbors, usual, dependants)
-        near = list(radius)[:_MOST_IN_RADIUS]
-        return Known(path, risky, companions, neighbors, usual, tests, near, dependants, boundaries_of(path))
+        return Known(path, risky, companions, neighbors, usual, tests, radius, dependants, boundaries_of(path))
 
     def level_of(self, path: str) -> risk.Level:
         return risk.level_of(self.history.ranks.get(path, 0))
@@ -128,7 +129,8 @@ class Repository:
     def tiers(self, known: Sequence[Known], also: Sequence[str] = ()) -> Tiers:
         changed = [*(each.path for each in known), *also]
         near = [test for each in known for test in each.tests]
-        return tiers_for(self.root, self.files, changed, near, list(self.links.dependants(changed)))
+        far = {path for each in known for path in each.dependants} | self.links.dependants(also).keys()
+        return tiers_for(self.root, self.files, changed, near, sorted(far))
 
     @cached_property
     def _companions(self) -> Companions:

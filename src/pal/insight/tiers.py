@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -41,7 +41,10 @@ def tiers_for(
     root: Path, files: Collection[str], changed: Sequence[str], near: Sequence[str], far: Sequence[str]
 ) -> Tiers:
     """`near` are the likeliest tests, and `far` all that depends on what changed."""
-    kinds = [_Projects(root, files, ecosystem, changed) for ecosystem in ECOSYSTEMS]
+    by_suffix = defaultdict(list)
+    for path in files:
+        by_suffix[path[path.rfind(".") :]].append(path)
+    kinds = [_Projects(root, by_suffix, ecosystem, changed) for ecosystem in ECOSYSTEMS]
     fast = [command for each in kinds for command in each.fast(near)]
     safe = [command for each in kinds for command in each.safe([*near, *far])]
     known = [command for each in kinds for command in each.full()]
@@ -57,10 +60,11 @@ def tiers_for(
 class _Projects:
     """The folders that have a manifest of one ecosystem. Below, each one's paths are its own."""
 
-    def __init__(self, root: Path, files: Collection[str], ecosystem: Ecosystem, changed: Sequence[str]) -> None:
+    def __init__(self, root: Path, by_suffix: Mapping[str, list[str]], ecosystem: Ecosystem, changed: Sequence[str]):
         self._root, self._ecosystem = root, ecosystem
-        self._files = [path for path in files if path.endswith(ecosystem.suffixes)]
-        self._homes = {posixpath.dirname(path) for path in files if self._is_manifest(path)}
+        self._files = [path for suffix in ecosystem.suffixes for path in by_suffix.get(suffix, ())]
+        named = (path for name in ecosystem.manifests for path in by_suffix.get(name[name.rfind(".") :], ()))
+        self._homes = {posixpath.dirname(path) for path in named if self._is_manifest(path)}
         self._known: dict[str, Commands | None] = {}
         self._touched = self._grouped(p for p in changed if p.endswith(ecosystem.suffixes) or self._is_manifest(p))
 
@@ -97,6 +101,8 @@ class _Projects:
                     there = [path for path in edited if (self._root / folder / path).parent.is_dir()]
                     yield folder, commands, list(dict.fromkeys([*there, *own]))
                 else:
+                    if len(own) > MOST_NAMED:  # Those that their names give away may be enough.
+                        own = dict.fromkeys(sorted(own, key=lambda path: "test" not in path.rpartition("/")[2]))
                     tests = (path for path in own if is_runnable_test(self._root, posixpath.join(folder, path)))
                     yield folder, commands, list(islice(tests, MOST_NAMED + 1))
 
@@ -114,9 +120,9 @@ class _Projects:
         """By the nearest folder above each that has commands of its own."""
         groups = defaultdict(list)
         for path in paths:
-            home = posixpath.dirname(path)
+            home = path.rpartition("/")[0]
             while home and not (home in self._homes and self._commands(home)):
-                home = posixpath.dirname(home)
+                home = home.rpartition("/")[0]
             groups[home].append(path[len(home) + bool(home) :])
         return groups
 

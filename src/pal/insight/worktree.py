@@ -34,9 +34,8 @@ class Worktree(Struct, frozen=True):
 def worktree_of(root: Path) -> Worktree:
     if (top := repository_root(root)) is None:
         return Worktree("This folder is not in a git repository")
-    clutter = [f":(exclude,glob)**/{name}/**" for name in CLUTTER if name != ".git"]
-    options = ("--porcelain=v2", "--branch", "-z", "--untracked-files=all", "--no-ahead-behind")
-    done = git(root, "--no-optional-locks", "status", *options, "--", ".", *clutter)
+    options = ("--porcelain=v2", "--branch", "-z", "--untracked-files=normal", "--no-ahead-behind")
+    done = git(root, "--no-optional-locks", "status", *options, "--", *["."] * (top != root))
     if done is None or done.returncode:
         why = shorten(done.stderr.decode(errors="replace"), 200) if done else "it is not installed, or hangs"
         return Worktree(f"git cannot be used ({why})")
@@ -46,13 +45,23 @@ def worktree_of(root: Path) -> Worktree:
         if line[0] == "#":
             facts[line.split()[1]] = line.split()[2]
             continue
-        path = line.split(" ", {"?": 1, "1": 8, "2": 9, "u": 10}[line[0]])[-1].removeprefix(prefix).rstrip("/")
+        path = line.split(" ", {"?": 1, "1": 8, "2": 9, "u": 10}[line[0]])[-1].removeprefix(prefix)
         letter = "D" if line[3:4] == "D" else line[2:4].strip(".")[:1]
         changes[path] = {"?": "untracked", "u": "conflicted"}.get(line[0]) or _STATUSES.get(letter, "modified")
         if line[0] == "2":
             origins[path] = next(lines).removeprefix(prefix)
+    changes = {path: status for path, status in changes.items() if status != "untracked"} | _untracked(root, changes)
     head, branch = facts.get("branch.oid", ""), facts.get("branch.head", "")
     return Worktree("", head.replace("(initial)", ""), branch.replace("(detached)", "HEAD"), changes, origins)
+
+
+def _untracked(root: Path, changes: dict[str, str]) -> dict[str, str]:
+    """Git has named only the top of each new folder. Packages and caches that nobody ignored stay out."""
+    paths = [path for path, status in changes.items() if status == "untracked"]
+    if any(path.endswith("/") or not path for path in paths):
+        options = ("-z", "--others", "--exclude-standard", *(f"--exclude={name}/" for name in CLUTTER))
+        paths = output_of(root, "ls-files", *options).split("\0")[:-1]
+    return {path.rstrip("/"): "untracked" for path in paths}
 
 
 def head_of(root: Path) -> tuple[str, str]:
