@@ -46,7 +46,7 @@ if [ ! -d "$folder/whisper-tiny" ]; then
   mv "$folder/whisper.partial" "$folder/whisper-tiny"
 fi
 
-site embed 'huggingface-hub>=1,<3' 'numpy>=2,<3' 'onnxruntime>=1.20,<2' 'tokenizers>=0.20,<2'
+site embed 'huggingface-hub>=1,<3' 'numpy>=2,<3' 'onnxruntime>=1.20,<2' 'tokenizers>=0.20,<1'
 
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 private=(env HOME="$folder" OLLAMA_HOST="127.0.0.1:$port" OLLAMA_MODELS="$folder/models" OLLAMA_NO_CLOUD=1)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support import bubblewrap
+from support import bubblewrap, repositories
 from support.billing import BillingServer
 from support.conversation import conversation
 from support.driver import STATS, Driver
@@ -31,6 +31,13 @@ def pal(tmp_path):
         process.kill()
         process.wait()
     assert not driver.trespasses.exists(), f"Pal tried to reach {driver.trespasses.read_text()}"
+
+
+@pytest.fixture
+def shop(pal):
+    """As `pal`, in a repository with some history."""
+    repositories.shop(pal)
+    return pal
 
 
 @pytest.fixture

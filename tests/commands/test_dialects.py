@@ -67,7 +67,7 @@ class TestWholeDialect:
         [request] = ollama.requests
         assert "tools" not in request.body
         assert len(request.text) < 500
-        pal("apply", "--yes")
+        assert "check: pytest test_stats.py" in pal("apply", "--yes", code=3).err
         assert pal.read("stats.py") == FIXED_STATS
 
     def test_in_a_long_file_it_sees_and_replaces_one_function(self, pal, ollama):

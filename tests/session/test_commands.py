@@ -10,7 +10,9 @@ import pytest
 from pal.terminal.commands.table import COMMANDS
 from support.driver import FIX, FIXED_STATS, STATS
 from support.model_server import call
+from support.repositories import PRICE, touch
 from support.terminal import DOWN, ENTER, ESC, SHIFT_TAB
+from support.transcripts import codex
 
 
 def test_every_command_is_typed_in_some_test():
@@ -352,3 +354,16 @@ def test_a_cleared_conversation_can_be_had_back(model, session):
     term("more")
 
     assert [fruit in model.requests[-1].text for fruit in ("apples", "pears")] == [True, False]
+
+
+def test_what_the_repository_knows(shop, model, session):
+    touch(shop, PRICE)
+    codex(shop, "earlier", "Why is the rounding off?", "Cents get lost.")
+    term = session()
+
+    assert "in 8 of 10 commits" in term(f"/explain {PRICE}")
+    assert "Passed: pytest" in term("/verify fast")
+    assert "The fast tier passes" in term("/handoff")
+    assert "2 new messages" in term("/sessions index --provider codex")
+    assert "codex earlier" in term("/sessions search rounding")
+    assert not model.requests

@@ -92,6 +92,7 @@ class ModelServer(ThreadingHTTPServer):
         self.listing = None  # The whole answer to GET /v1/models, in place of one made from `models`.
         self.counted, self.count = [], None  # Requests to its token counter, and the function that answers them.
         self.recordings, self.transcript = [], ""
+        self.embedded, self.embed = [], None  # Requests for vectors, and the function from a text to its own.
         self.pulled, self.pull_error = [], None
         self.hung_up = threading.Event()  # The client closed its connection while a reply was held.
         self._holds = []
@@ -154,6 +155,14 @@ class Handler(BaseHTTPRequestHandler):
         if self.path.endswith("/audio/transcriptions"):
             server.recordings.append(request)
             self.send(Raw(json.dumps({"text": server.transcript})))
+            return
+        if self.path.endswith("/embeddings"):
+            server.embedded.append(request)
+            if server.script and isinstance(refused := server.script.pop(0), Raw):
+                self.send(refused)
+                return
+            data = [{"index": at, "embedding": server.embed(text)} for at, text in enumerate(request.body["input"])]
+            self.send(Raw(json.dumps({"object": "list", "data": data[::-1], "model": request.body["model"]})))
             return
         if self.path == "/api/pull":
             server.pulled.append(name := request.body["model"])

@@ -61,7 +61,7 @@ LINKS = {
         "B C D g require",
         "r",
     ),
-    "a.ts": ("export * from '@/m'\nexport const K = f<T>()\nclass A extends B implements I {}\n", "m", "B I f", "K"),
+    "a.ts": ("export * from '@/m'\nexport const K = f<T>()\nclass A extends B implements I {}\n", "@/m", "B I f", "K"),
     "a.tsx": ("import V from '../v'\nconst W = () => <V />\n", "../v", "V", ""),
     "a.go": ('package p\nimport (\n m "x.io/a/b"\n)\nconst K = 1\nfunc f() { m.G(T{}) }\n', "x.io/a/b", "G T", "K"),
     "a.rs": (

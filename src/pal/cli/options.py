@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -163,3 +163,13 @@ def echo_json(value: object) -> None:
     import msgspec
 
     echo(json.dumps(msgspec.to_builtins(value)))
+
+
+def echo_json_with(fields: dict[str, Any], name: str, items: Iterable[object]) -> None:
+    """The same, with a last field that is too long to hold in memory."""
+    import json
+
+    click.echo(json.dumps(fields | {name: []}).removesuffix("]}"), nl=False)
+    for number, item in enumerate(items):
+        click.echo(", " * bool(number) + json.dumps(item), nl=False)
+    click.echo("]}")

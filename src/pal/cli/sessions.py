@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pal.cli.options import Handler, current_folder, echo, echo_json, from_here, json_output, tell
+from pal.cli.options import Handler, current_folder, echo, echo_json, echo_json_with, from_here, json_output, tell
 
 if TYPE_CHECKING:
     from pal.memory.sessions.records import Hit
@@ -125,8 +125,8 @@ def show(name: str, transcript: bool, limit: int | None, as_json: bool) -> None:
         edited, read = [path for path in files if files[path]], [path for path in files if not files[path]]
         facts = msgspec.structs.asdict(kept.session) | {"edited": edited, "read": read}
         if as_json:
-            said = [{"role": each.role, "at": each.at, "text": each.text} for each in messages]
-            echo_json(facts | ({"transcript": said} if transcript else {}))
+            said = ({"role": each.role, "at": each.at, "text": each.text} for each in messages)
+            echo_json_with(facts, "transcript", said) if transcript else echo_json(facts)
             return
         for field, value in facts.items():
             if value:

@@ -63,7 +63,7 @@ def resolve(importer: str, spec: str, named: Callable[[str], Iterable[str]]) -> 
     for end in range(len(parts), max(len(parts) - (1 if family in ("script", "c", "go") else 3), 0), -1):
         wanted = parts[:end]
         paths = [path for path in named(wanted[-1].lower()) if family_of(path) == family and path != importer]
-        namesakes = (path for path in paths if _module_name(path) == wanted[-1])
+        namesakes = [path for path in paths if _module_name(path) == wanted[-1]] if family == "python" else paths
         files = [path for path in namesakes if _matches(importer, spec, module_parts(path), wanted, is_exact)]
         if files and family != "go":
             suffix = posixpath.splitext(spec)[1]

@@ -118,6 +118,7 @@ class Briefing:
 
     @cached_property
     def _known(self) -> Known:
+        self._repository.allow_for([self.path, self._was])
         return self._repository.about(self.path, self._was)
 
     @property

@@ -59,9 +59,9 @@ class Changes:
 
     @cached_property
     def known(self) -> dict[str, Known]:
-        return {
-            path: self._repository.about(path, self._tree.origins.get(path, "")) for path in self.paths[:MOST_STUDIED]
-        }
+        names = {path: self._tree.origins.get(path, path) for path in self.paths[:MOST_STUDIED]}
+        self._repository.allow_for([*names, *names.values()])
+        return {path: self._repository.about(path, was) for path, was in names.items()}
 
     @cached_property
     def tiers(self) -> Tiers:

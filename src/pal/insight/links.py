@@ -4,13 +4,14 @@ import contextlib
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pal.base.errors import PalError
 from pal.base.files import replace_file
@@ -88,20 +89,28 @@ def current_links(view: "View", folder: Path) -> Links:
     return links
 
 
+def with_absent(view: "View", links: Links, absent: Collection[str]) -> Links:
+    """With the imports that lead to files which are deleted, empty or still to be written. The view has stand-ins."""
+    targets = dict(links.targets)
+    for file in _naming(view, absent, len(links.digests)):
+        found = {target for spec in view.symbols(file.key).imports for target in view.resolve(file.path, spec)}
+        targets[file.path] = [*links.imports(file.path), *sorted(found.intersection(absent))]
+    return replace(links, targets=targets)
+
+
+def _naming(view: "View", paths: Iterable[str], most: int) -> Iterable[File]:
+    """The files with an import that could mean one of these."""
+    names = dict.fromkeys((name for path in paths for name in (*names_of(path), *path.lower().split("/")) if name), 1.0)
+    return view.files([hit.key for hit in view.match("files", "imports", names, most + 1, flat=True)]).values()
+
+
 def _due(view: "View", old: Links, digests: dict[str, str]) -> set[str]:
     changed = {path for path in digests.keys() | old.digests.keys() if digests.get(path) != old.digests.get(path)}
     if not old.digests or any(map(is_manifest, changed)):
         return set(digests)
     come_or_gone = digests.keys() ^ old.digests.keys()
-    names = dict.fromkeys(
-        (name for path in come_or_gone for name in (*names_of(path), *path.lower().split("/")) if name), 1.0
-    )
-    naming = view.files([hit.key for hit in view.match("files", "imports", names, len(digests) + 1, flat=True)])
-    return (
-        changed
-        | {file.path for file in naming.values()}
-        | {each for path in come_or_gone for each in old.importers(path)}
-    )
+    naming = (file.path for file in _naming(view, come_or_gone, len(digests)))
+    return {*changed, *naming, *(each for path in come_or_gone for each in old.importers(path))}
 
 
 def _package_of(path: str) -> str:

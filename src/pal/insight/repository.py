@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
@@ -10,13 +10,14 @@ from itertools import islice
 from msgspec import Struct
 
 from pal.base.text import iso_time, plural
+from pal.index.imports import family_of
 from pal.index.index import Index
 from pal.index.kinds import Kind, kind_of
 from pal.insight import risk
 from pal.insight.boundaries import Boundary, boundaries_of
 from pal.insight.companions import Companion, Companions
 from pal.insight.history import BULK, FIX, REVERT, History, HistoryStore
-from pal.insight.links import Links, current_links, stored_links
+from pal.insight.links import Links, current_links, stored_links, with_absent
 from pal.insight.reports import Evidence, Freshness, IndexStatus, Neighbor, Risk
 from pal.insight.tiers import Tiers, is_runnable_test, tiers_for
 from pal.insight.worktree import Worktree, head_of, worktree_of
@@ -105,11 +106,18 @@ class Repository:
             *["This clone is shallow, so older history is missing."] * self.history.is_shallow,
         ]
 
+    def allow_for(self, paths: Iterable[str]) -> None:
+        """Before `about`: what still imports a deleted file is what breaks."""
+        absent = {path for path in paths if path not in self.links.digests and family_of(path)}
+        if absent and self._reads_files:
+            links, stand_ins = self.links, dict.fromkeys(absent, "absent\n")
+            self.links = self.index.read(lambda view: with_absent(view, links, absent), stand_ins)
+
     def about(self, path: str, was: str = "") -> Known:
         """`was` is its name in the history, if it has been renamed since."""
         companions = [each for each in self._companions.of(was or path) if each.path != path]
         neighbors, usual = self._neighbors(was or path, companions)
-        dependants = self.links.dependants([path])
+        dependants = self.links.dependants([path, was or path])
         likely = {each.path: place for place, each in enumerate(companions)}
         reached = sorted(dependants, key=lambda other: (dependants[other], likely.get(other, len(likely)), other))
         near = dict.fromkeys([*(each.path for each in usual), *reached])
@@ -139,7 +147,10 @@ class Repository:
     def _tests(self, path: str, companions: list[Companion], reached: list[str]) -> list[str]:
         """Itself, if it is one. Of the likeliest, one that bears its name comes first."""
         tied = [each for each in companions if each.is_tied and each.is_test]
-        likely = dict.fromkeys([*[path] * (path in self.files), *(each.path for each in tied), *reached])
+        # Nothing imports a new file yet, so the tests of what it uses are the nearest.
+        used = [] if self.history.commits_of(path) else self.links.imports(path)
+        beside = (other for each in used for other in self.links.importers(each))
+        likely = dict.fromkeys([*[path] * (path in self.files), *(each.path for each in tied), *reached, *beside])
         found = islice((test for test in likely if is_runnable_test(self.root, test)), _MOST_TESTS)
         namesakes = {path, *(each.path for each in tied if each.is_namesake)}
         return sorted(found, key=lambda test: test not in namesakes)

@@ -114,10 +114,12 @@ def _file_of(name: str, file: str, may_download: Notify | None) -> str:
         if not (folder / file).is_file():
             raise UsageError(f"{folder} has no {file}, which a local embedding model needs.")
         return str(folder / file)
-    from huggingface_hub import hf_hub_download
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     with contextlib.suppress(OSError, ValueError):
-        return str(hf_hub_download(name, file, local_files_only=True))
+        if isinstance(cached := try_to_load_from_cache(name, file), str):
+            return cached
     if not may_download:
         raise UsageError(f"{name} is not on this machine. `pal sessions embed` downloads it.")
     may_download(Notice(f"Downloading {file} of {name} from Hugging Face."))

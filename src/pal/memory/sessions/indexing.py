@@ -114,16 +114,16 @@ class _Reader(Struct, frozen=True):
         kept = kept or Kept(0, Session(provider=provider), Cursor())
         session, cursor, began = kept.session, kept.cursor, kept.cursor.offset
         session.path, session.machine = name, valid_unicode(machine)
-        for batch in reading.batches(path, kept) if stamp[0] else ():
-            self._name(kept, path)
-            session.updated_at = session.updated_at or iso_time(stamp[1] / 1e9)
-            self.done.messages += self.archive.save(kept, batch, self.mask)
-        if stamp[0]:
-            session.problems = [f"{plural(cursor.unreadable, 'line')} could not be read."] * bool(cursor.unreadable)
-            session.problems += ["Its last line is torn, and is left for later."] * (cursor.offset < stamp[0])
-            self.done.problems += [
-                f"{name}: {problem}" for problem in session.problems if cursor.stamp[:2] != stamp[:2]
-            ]
+        for batch in reading.batches(path, kept):
+            if cursor.offset:  # Before its first whole line, a session has no name.
+                self._name(kept, path)
+                session.updated_at = session.updated_at or iso_time(stamp[1] / 1e9)
+                self.done.messages += self.archive.save(kept, batch, self.mask)
+        skipped = f"Skipped {plural(cursor.unreadable, 'line')}: not JSON, or over {reading.LONGEST_LINE >> 20} MB."
+        session.problems = [skipped] * bool(cursor.unreadable)
+        session.problems += ["Its last line is torn, and is left for later."] * (cursor.offset < stamp[0])
+        self.done.problems += [f"{name}: {problem}" for problem in session.problems if cursor.stamp[:2] != stamp[:2]]
+        if kept.key:
             cursor.stamp = stamp
             self.archive.save(kept, [], self.mask)
         self.done.sessions += cursor.offset > began

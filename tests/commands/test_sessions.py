@@ -1,0 +1,238 @@
+"""`pal sessions`: reading other agents' transcripts, and finding things in them."""
+
+import contextlib
+import shutil
+import signal
+import sqlite3
+import sys
+
+import pytest
+
+from support import transcripts
+from support.driver import posix_only, wait_until
+from support.repositories import PRICE, touch
+from support.transcripts import claude, claude_line, codex, codex_line, codex_says, found, said, write
+
+KEY = "sk-proj-" + "a1B2c3D4" * 6
+
+
+def index(pal, *options):
+    return pal("sessions", "index", *options, "--json").json
+
+
+def test_codex_writes_a_message_twice_and_the_user_may_repeat_one(pal):
+    path = codex(pal, "one", "Go on", "Done", edits="stats.py")
+    again = [*codex_says("user", "Go on"), *codex_says("user", "Go on"), codex_line("of_the_future", text="?")]
+    write(path, again, mode="a")
+    write(
+        path.with_name("rollout-old.jsonl"), [{"id": "old", "instructions": ""}, codex_says("user", "Hi")[0]["payload"]]
+    )
+    with contextlib.closing(sqlite3.connect(pal.home.parent / ".codex/state_5.sqlite")) as state:
+        state.executescript("CREATE TABLE threads (id, title, extra); INSERT INTO threads VALUES ('one', 'Named', 1)")
+    index(pal)
+
+    assert (said(pal, "one"), said(pal, "old")) == (["Go on", "Done", "Go on", "Go on"], ["Hi"])
+    shown = pal("sessions", "show", "on", "--json").json
+    assert (shown["title"], shown["model"], shown["edited"]) == (
+        "Named",
+        "gpt-5",
+        [(pal.folder / "stats.py").as_posix()],
+    )
+
+
+def test_of_claude_codes_user_lines_only_some_are_the_person(pal):
+    asked = claude_line("user", "Rename it", cwd="/real-folder")
+    use = {"type": "tool_use", "name": "Edit", "input": {"file_path": "/real-folder/a.py"}}
+    lines = [
+        asked,
+        claude_line("user", "Caveat", isMeta=True),
+        claude_line("assistant", [{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": "I will"}, use]),
+        claude_line("user", [{"type": "tool_result", "content": [{"type": "text", "text": "Edited"}]}]),
+        claude_line("user", "What came before", isCompactSummary=True),
+        asked,
+    ]
+    claude(pal, lines)
+    claude(pal, [claude_line("user", "Search", isSidechain=True, agentId="7")], "claude-1/subagents/agent-7")
+    index(pal)
+
+    assert (said(pal, "claude-1"), said(pal, "agent-7")) == (["Rename it", "I will"], ["Search"])
+    assert said(pal, "claude-1", ("tool", "result", "summary")) == [
+        "Edit /real-folder/a.py",
+        "Edited",
+        "What came before",
+    ]
+    assert pal("sessions", "show", "claude-1", "--json").json["cwd"] == "/real-folder"
+
+
+def test_other_agents_folders_are_read_only_when_asked(shop, model):
+    codex(shop, "one", "Hello", "Hi")
+    transcripts.pi(shop, [{"role": "user", "content": "From pi"}, {"role": "toolResult", "content": "Output"}])
+    for command in (["index"], ["explain", PRICE], ["doctor"], ["sessions", "search", "hello"]):
+        shop(*command, code=None)
+    assert found(shop, "list") == []
+
+    index(shop, "--provider", "pi", "--machine", "laptop")
+
+    stats = shop("sessions", "stats", "--json").json
+    assert (stats["providers"], stats["machines"], said(shop, "pi-1")) == ({"pi": 1}, {"laptop": 1}, ["From pi"])
+    assert "1 session (pi), 1 message" in shop("doctor", code=None).out
+
+
+def test_reading_goes_on_from_any_byte(pal):
+    whole = codex(pal, "one", "Wie geht es dem Bären?", "Gut").read_text()
+    path = pal.home.parent / ".codex/sessions/2026/03/01/rollout-one.jsonl"
+    for end in (*range(200, len(whole), 170), len(whole)):
+        write(path, [whole[:end]])
+        done = index(pal)
+        assert ("torn" in str(done["problems"])) == (whole[end - 1] != "\n" and whole[end] != "\n")
+
+    assert said(pal, "one") == ["Wie geht es dem Bären?", "Gut"]
+    assert (index(pal)["messages"], index(pal, "--force")["messages"], found(pal, "list")) == (0, 2, ["one"])
+
+
+def test_a_file_that_is_being_written_waits(pal):
+    path = codex(pal, "one", "Hello", "Hi", age=60)
+
+    assert (index(pal)["deferred"], found(pal, "list")) == ([str(path)], [])
+    assert index(pal, "--force")["messages"] == 2
+
+
+def test_a_moved_copied_rewritten_or_deleted_transcript_stays_one_session(pal):
+    path = codex(pal, "one", "Hello", "Hi")
+    index(pal)
+    (copies := pal.scratch / "copies").mkdir()
+    shutil.copy2(path, copies)
+    assert index(pal, "--include", str(copies))["messages"] == 0
+
+    codex(pal, "one", "Something else entirely", "Yes", cwd="/other", age=1800)
+    index(pal)
+    path.unlink()
+    index(pal, "--force")
+
+    assert (found(pal, "list"), said(pal, "one")) == (["one"], ["Something else entirely", "Yes"])
+
+
+def test_lines_that_cannot_be_read_are_counted_and_cost_no_other(pal):
+    misshapen = [{"type": "user", "message": 5, "timestamp": []}, {"type": "assistant", "message": {"content": [1]}}]
+    broken = ["{oops\n", "[" * 100_000 + "\n", '{"type": "user", "x": "' + "y" * 33 * 2**20 + '"}\n']
+    first = '\ufeff{"type": "user", "sessionId": "claude-1", "message": {"content": "Half \\ud83d"}}\r\n'
+    claude(pal, [first, *misshapen, *broken, "\n", claude_line("assistant", "Still here")])
+    write(pal.scratch / "more/data.jsonl", [{"price": 1}])
+
+    problems = index(pal, "--include", str(pal.scratch / "more"))["problems"]
+
+    assert [text[:4] for text in said(pal, "claude-1")] == ["Half", "Stil"]
+    assert "no transcript that Pal knows" in problems[0]
+    assert "Skipped 3 lines" in problems[1]
+
+
+@posix_only
+def test_a_kill_neither_loses_nor_doubles_a_message(pal):
+    claude(pal, [claude_line("user", f"Message {number}", uuid="") for number in range(30_000)])
+    process = pal.start("sessions", "index")
+    wait_until(lambda: (log := pal.home / "sessions.db-wal").exists() and log.stat().st_size > 500_000)
+    process.send_signal(signal.SIGKILL)
+    process.wait()
+
+    assert 0 < index(pal)["messages"] <= 30_000
+    assert said(pal, "claude-1") == [f"Message {number}" for number in range(30_000)]
+
+
+def test_secrets_are_masked_before_they_are_stored(pal):
+    origin = "https://someone:hunter2secret@example.invalid/shop.git"
+    codex(pal, "one", f"Use {KEY} for it", f"export OPENAI_API_KEY={KEY}", origin=origin)
+    index(pal)
+
+    stored = b"".join(path.read_bytes() for path in pal.home.glob("sessions.db*")).lower()
+    assert said(pal, "one")[0].startswith("Use [secret")
+    assert (b"a1b2c3d4" in stored, b"hunter2" in stored) == (False, False)
+
+
+def test_grep_is_exact_and_search_is_ranked(pal):
+    codex(pal, "one", "Why is parseDuration slow?", "It compiles a pattern on each call: 100% of the time. Ärger.")
+    codex(pal, "two", "The login page is slow", "It waits for fonts.")
+    index(pal)
+
+    def matched(*args):
+        return [each["session_id"] for each in pal("sessions", "grep", *args, "--json").json["matches"]]
+
+    assert (matched("100%"), matched("äRGER"), matched("l_gin"), matched("SLOW", "--limit", "1")) == (
+        ["one"],
+        ["one"],
+        [],
+        ["two"],
+    )
+    assert found(pal, "search", "slow parsing of durations") == ["one", "two"]
+    assert found(pal, "search", 'fonts" OR * NEAR( -', "--limit", "1") == ["two"]
+    assert "no one session x" in pal("sessions", "show", "x", code=2).error
+
+
+def test_related_sessions_name_their_signals_and_feed_the_reports(shop):
+    shop.git("remote", "add", "origin", "git@example.invalid:team/shop.git")
+    codex(shop, "edited", "Round it", "Done", edits=PRICE)
+    codex(shop, "clone", "Round it", "Done", edits=PRICE, cwd="/clone", origin="https://example.invalid/team/shop")
+    codex(shop, "named", "What is the price?", "Low")
+    codex(shop, "other", "Hello", "Hi")
+    codex(shop, "stranger", "What is the price?", "High", edits=PRICE, cwd=f"{shop.folder}-two")
+    index(shop)
+
+    hits = shop("sessions", "related", "--file", PRICE, "--json").json["sessions"]
+    assert [(each["id"], [name for name in each["signals"] if name != "recent"]) for each in hits] == [
+        ("edited", ["repository", f"edited: {PRICE}", "words"]),
+        ("clone", ["origin", f"edited: {PRICE}", "words"]),
+        ("named", ["repository", "words"]),
+    ]
+    assert len(found(shop, "related", str(shop.folder), cwd=shop.scratch)) == 4
+    touch(shop, PRICE)
+    for command in (["explain", PRICE], ["review"], ["handoff"]):
+        assert shop(*command, "--json").json["related_sessions"][0]["id"] == "edited"
+
+
+def test_forgetting_purges(pal):
+    codex(pal, "one", "About the zanzibar merger", "Yes").parent.joinpath("x").touch()
+    index(pal)
+
+    pal("sessions", "forget", "one")
+
+    assert not [path for path in pal.home.glob("sessions.db*") if b"zanzibar" in path.read_bytes()]
+
+
+@posix_only
+def test_a_running_agent_with_what_it_is_at(pal):
+    program = pal.write(pal.scratch / "bin/claude", "import time\ntime.sleep(120)\n")
+    agent, other = pal.start(program, program=sys.executable), pal.start("120", program="sleep")
+    use = {"type": "tool_use", "name": "Bash", "input": {"command": "make test"}}
+    claude(pal, [claude_line("user", "Fix the build", pal.folder), claude_line("assistant", [use], pal.folder)], age=0)
+
+    only = ("--pid", str(agent.pid), "--pid", str(other.pid))
+    [plain], [detailed] = (
+        pal("sessions", "live", *only, *more, "--json").json["sessions"] for more in ([], ["--details"])
+    )
+
+    assert (plain["provider"], plain["pid"], plain["session_cwd"], plain["title"]) == (
+        "claude",
+        agent.pid,
+        str(pal.folder),
+        "",
+    )
+    assert (detailed["status"], detailed["title"], detailed["recent_action"]) == (
+        "active",
+        "Fix the build",
+        "tool: Bash make test",
+    )
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (["index", "--safety-buffer", "soon"], "takes a time"),
+        (["index", "--include", "nowhere"], "There is no folder"),
+        (["related", "--file", "../x"], "is outside"),
+        (["grep", " "], "empty"),
+        (["semantic", "anything"], "Nothing is embedded"),
+        (["embed"], "There is no embedding model"),
+        (["embed", "--model", "nonsense"], "no embedding model"),
+    ],
+)
+def test_wrong_usage(pal, args, said):
+    assert said in pal("sessions", *args, code=2).error
