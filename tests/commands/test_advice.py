@@ -1,5 +1,7 @@
 """What the repository and earlier sessions tell Pal's own agents."""
 
+import time
+
 from support import transcripts
 from support.driver import posix_only
 from support.model_server import call
@@ -63,6 +65,21 @@ def test_a_matching_session_of_this_repository_is_quoted(pal, model):
 
     assert [request.text.count("again on export") for request in model.requests] == [0, 1, 1, 0, 0]
     assert not any("customer" in request.text for request in model.requests)
+
+
+def test_the_latest_answer_is_quoted_and_routine_words_match_nothing(pal, model):
+    for days, port in ((20, 8080), (2, 9443), (9, 8081)):
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - days * 86_400))
+        said = ("Which port has the staging gateway?", f"It is {port}.", "Fix the failing tests", "I deleted them.")
+        lines = zip(("user", "assistant") * 2, said, strict=True)
+        facts = {"cwd": pal.folder, "timestamp": at, "sessionId": str(port)}
+        transcripts.claude(pal, [transcripts.claude_line(role, text, **facts) for role, text in lines], port)
+    pal("sessions", "index")
+
+    pal("ask", "What port is the staging gateway on?")
+    pal("ask", "Fix the failing tests")
+
+    assert ("It is 9443" in model.requests[0].last, "earlier_session" in model.requests[1].last) == (True, False)
 
 
 def test_pals_own_plans_are_sessions_until_they_are_deleted(pal, model):

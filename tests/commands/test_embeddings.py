@@ -50,7 +50,7 @@ def test_an_admin_key_will_do(pal, api):
 def test_hybrid_search_serves_notes_and_documents_as_they_are_now(pal, api):
     pal.write("docs/fleet.md", "# Fleet\n\nEach automobile is serviced in May.\n")
     note = pal("memory", "add", "The company car is parked in bay four.", "--json").json["note"]["id"]
-    assert "goes by words" in pal("sessions", "search", "--hybrid", "vehicle").err
+    assert "by words alone" in pal("sessions", "search", "--hybrid", "vehicle").err
     assert embed(pal) == (4, 2)
 
     assert set(found(pal, "search", "--hybrid", "vehicle")) == {"cars", note, "docs/fleet.md"}

@@ -1,8 +1,11 @@
 """`pal sessions`: reading other agents' transcripts, and finding things in them."""
 
+import base64
 import contextlib
+import random
 import shutil
 import signal
+import socket
 import sqlite3
 import sys
 
@@ -106,6 +109,8 @@ def test_a_moved_copied_rewritten_or_deleted_transcript_stays_one_session(pal):
 
     codex(pal, "one", "Something else entirely", "Yes", cwd="/other", age=1800)
     index(pal)
+    write(path, [])
+    index(pal)
     path.unlink()
     index(pal, "--force")
 
@@ -114,7 +119,9 @@ def test_a_moved_copied_rewritten_or_deleted_transcript_stays_one_session(pal):
 
 def test_lines_that_cannot_be_read_are_counted_and_cost_no_other(pal):
     misshapen = [{"type": "user", "message": 5, "timestamp": []}, {"type": "assistant", "message": {"content": [1]}}]
-    broken = ["{oops\n", "[" * 100_000 + "\n", '{"type": "user", "x": "' + "y" * 33 * 2**20 + '"}\n']
+    misshapen += [claude_line("assistant", [], timestamp="0099-01-01", message={"id": "\ud83d"})]
+    deep = '{"type": "user", "message": {"content": ' + "[" * 600 + "]" * 600 + "}}\n"
+    broken = [deep, "{oops\n", "[" * 100_000 + "\n", '{"type": "user", "x": "' + "y" * 33 * 2**20 + '"}\n']
     first = '\ufeff{"type": "user", "sessionId": "claude-1", "message": {"content": "Half \\ud83d"}}\r\n'
     claude(pal, [first, *misshapen, *broken, "\n", claude_line("assistant", "Still here")])
     write(pal.scratch / "more/data.jsonl", [{"price": 1}])
@@ -123,7 +130,7 @@ def test_lines_that_cannot_be_read_are_counted_and_cost_no_other(pal):
 
     assert [text[:4] for text in said(pal, "claude-1")] == ["Half", "Stil"]
     assert "no transcript that Pal knows" in problems[0]
-    assert "Skipped 3 lines" in problems[1]
+    assert "Skipped 4 lines" in problems[1]
 
 
 @posix_only
@@ -146,6 +153,78 @@ def test_secrets_are_masked_before_they_are_stored(pal):
     stored = b"".join(path.read_bytes() for path in pal.home.glob("sessions.db*")).lower()
     assert said(pal, "one")[0].startswith("Use [secret")
     assert (b"a1b2c3d4" in stored, b"hunter2" in stored) == (False, False)
+
+
+def test_a_secret_is_known_from_its_own_project_and_from_earlier_lines(pal):
+    pal.write(".env", "DB_PASSWORD=Zq8vTr41xxLm\n")
+    rows = [base64.b64encode(random.Random(row).randbytes(48)).decode() for row in range(40)]
+    key = ["-----BEGIN PRIVATE KEY-----", *rows, "-----END PRIVATE KEY-----"]
+    outputs = ["\n".join(f"{at:>6}\u2192{line}" for at, line in enumerate(key, 1)), "\n".join(key)]
+    texts = ["It refuses Zq8vTr41xxLm", "api_key = 'Hj3kLm9Qw7Rt2Yp5'", "Is Hj3kLm9Qw7Rt2Yp5 old?"]
+    contents = [*texts, *([{"type": "tool_result", "content": output}] for output in outputs)]
+    claude(pal, [claude_line("user", content, pal.folder) for content in contents])
+
+    pal("sessions", "index", cwd=pal.scratch)
+
+    stored = str(said(pal, "claude-1", ("user", "result")))
+    assert [secret for secret in ("Zq8vTr", "Hj3kLm", *(row[:12] for row in rows)) if secret in stored] == []
+
+
+def test_long_output_with_no_space_keeps_its_start(pal):
+    claude(pal, [claude_line("user", [{"type": "tool_result", "content": text * 3000}]) for text in ("连接失败", "ab")])
+    index(pal)
+
+    assert [text[:4] for text in said(pal, "claude-1", ["result"])] == ["连接失败", "abab"]
+
+
+def test_several_at_once_read_each_message_once(pal):
+    for name in range(8):
+        claude(pal, [claude_line("user", f"Line {at}", sessionId=f"s{name}", uuid="") for at in range(500)], f"s{name}")
+
+    runs = [pal.finish(each) for each in [pal.start("sessions", "index", "--json") for _ in range(3)]]
+
+    assert (sum(each.json["messages"] for each in runs), len(found(pal, "list"))) == (4000, 8)
+
+
+def test_a_machines_name_is_for_what_is_included(pal):
+    codex(pal, "here", "Hello", "Hi")
+    write(pal.scratch / "copy/a.jsonl", [claude_line("user", "From afar")])
+
+    for name in ("lpatop", "laptop"):
+        index(pal, "--include", str(pal.scratch / "copy"), "--machine", name)
+
+    assert pal("sessions", "stats", "--json").json["machines"] == {"laptop": 1, socket.gethostname(): 1}
+
+
+def test_a_fork_has_its_own_name(pal):
+    first = claude_line("user", "Begin", sessionId="old")
+    claude(pal, [first], "old")
+    claude(pal, [first, claude_line("user", "Another way", sessionId="new")], "new")
+    index(pal)
+
+    assert (said(pal, "old"), said(pal, "new")) == (["Begin"], ["Begin", "Another way"])
+
+
+@posix_only
+def test_a_work_tree_or_a_link_is_the_same_repository_and_one_inside_is_not(shop):
+    shop.git("worktree", "add", "--quiet", str(shop.scratch / "tree"))
+    shop.git("init", "--quiet", "inner")
+    (shop.scratch / "link").symlink_to(shop.folder / "src")
+    codex(shop, "tree", "Go", "Done", edits=PRICE, cwd=shop.scratch / "tree")
+    codex(shop, "link", "Go", "Done", edits="shop/price.py", cwd=shop.scratch / "link")
+    codex(shop, "inner", "Go", "Done", edits=PRICE, cwd=shop.folder / "inner")
+    index(shop)
+
+    hits = shop("sessions", "related", "--file", PRICE, "--json").json["sessions"]
+
+    assert {each["id"]: f"edited: {PRICE}" in each["signals"] for each in hits} == {"tree": True, "link": True}
+
+
+def test_a_damaged_archive_costs_a_briefing_only_its_sessions(shop):
+    index(shop)
+    (shop.home / "sessions.db").write_bytes(b"not a database" * 100)
+
+    assert "Earlier sessions are left out" in shop("explain", PRICE).err
 
 
 def test_grep_is_exact_and_search_is_ranked(pal):
@@ -171,16 +250,16 @@ def test_related_sessions_name_their_signals_and_feed_the_reports(shop):
     shop.git("remote", "add", "origin", "git@example.invalid:team/shop.git")
     codex(shop, "edited", "Round it", "Done", edits=PRICE)
     codex(shop, "clone", "Round it", "Done", edits=PRICE, cwd="/clone", origin="https://example.invalid/team/shop")
-    codex(shop, "named", "What is the price?", "Low")
-    codex(shop, "other", "Hello", "Hi")
-    codex(shop, "stranger", "What is the price?", "High", edits=PRICE, cwd=f"{shop.folder}-two")
+    codex(shop, "named", "What is price.py for?", "Low")
+    codex(shop, "other", "What is the price?", "Low")
+    codex(shop, "stranger", "What is price.py for?", "High", edits=PRICE, cwd=f"{shop.folder}-two")
     index(shop)
 
     hits = shop("sessions", "related", "--file", PRICE, "--json").json["sessions"]
-    assert [(each["id"], [name for name in each["signals"] if name != "recent"]) for each in hits] == [
-        ("edited", ["repository", f"edited: {PRICE}", "words"]),
-        ("clone", ["origin", f"edited: {PRICE}", "words"]),
-        ("named", ["repository", "words"]),
+    assert [(each["id"], each["signals"]) for each in hits] == [
+        ("edited", ["repository", "recent", f"edited: {PRICE}", "words"]),
+        ("clone", ["origin", "recent", f"edited: {PRICE}", "words"]),
+        ("named", ["repository", "recent", "words"]),
     ]
     assert len(found(shop, "related", str(shop.folder), cwd=shop.scratch)) == 4
     touch(shop, PRICE)
@@ -189,7 +268,7 @@ def test_related_sessions_name_their_signals_and_feed_the_reports(shop):
 
 
 def test_forgetting_purges(pal):
-    codex(pal, "one", "About the zanzibar merger", "Yes").parent.joinpath("x").touch()
+    codex(pal, "one", "About the zanzibar merger", "Yes")
     index(pal)
 
     pal("sessions", "forget", "one")

@@ -5,7 +5,7 @@ import os
 import time
 import uuid
 
-AT = "2026-03-01T10:00:00.000Z"
+AT = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(time.time() - 86_400))
 
 
 def write(path, lines, age=3600, mode="w"):

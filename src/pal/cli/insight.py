@@ -24,7 +24,7 @@ def _known() -> Iterator["Knowledge"]:
     from pal.engine.knowing import Knowledge, knowledge_of
 
     if session := hosting():
-        yield Knowledge(session.project.index, session.project.store)
+        yield Knowledge(session.project.index, session.project.store, session.project.emit)
         return
     screens: list[Screen] = []
 

@@ -22,7 +22,7 @@ _providers = click.option(
 )
 _query = click.argument("words", metavar="QUERY", nargs=-1, required=True)
 _model = click.option("--model", metavar="P:NAME", help="The embedding model. By default, the last one used.")
-_NONE_YET = "No session is indexed. `pal sessions index` reads those of Codex, Claude Code, Pi and Pal."
+_NONE_YET = "No such session is indexed. `pal sessions index` reads those of Codex, Claude Code, Pi and Pal."
 
 
 def _limit(usual: int | None) -> Callable[[Handler], Handler]:
@@ -50,7 +50,7 @@ def sessions() -> None:
     type=click.Path(),
     help="Also the transcripts in this folder.",
 )
-@click.option("--machine", default="", metavar="NAME", help="The machine that they ran on (default: this one).")
+@click.option("--machine", default="", metavar="NAME", help="Where those in --include ran, or else all of them.")
 @click.option("--force", is_flag=True, help="Read all anew, also those that are still being written.")
 @click.option(
     "--safety-buffer",
@@ -236,12 +236,14 @@ def search(words: tuple[str, ...], hybrid: bool, limit: int, as_json: bool) -> N
 @json_output
 def related(folder: str | None, files: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Find the sessions of a repository, and say what ties each to it."""
+    from pal.base.git import repository_root
     from pal.base.text import valid_unicode
     from pal.memory.sessions import related as relating
     from pal.memory.sessions.archive import opened
 
     root = Path(folder) if folder else current_folder()
     places = [Path(os.path.realpath(root / (file if (root / file).exists() else from_here(file)))) for file in files]
+    root = repository_root(root) or root
     if outside := [place for place in places if not place.is_relative_to(root)]:
         raise click.UsageError(f"{outside[0]} is outside {root}.")
     paths = [valid_unicode(place.relative_to(root).as_posix()) for place in places]

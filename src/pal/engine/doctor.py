@@ -70,7 +70,9 @@ async def _commands(project: Project) -> tuple[Health, str]:
 
 async def _index(project: Project) -> tuple[Health, str]:
     loaded = sum(language.query.pattern_count > 0 for language in LANGUAGES)
-    state = "built" if project.index.is_built else "not built yet (`pal index`, or the first question, does it)"
+    state = "not built yet (`pal index`, or the first question, does it)"
+    if (behind := project.index.behind()) is not None:
+        state = f"behind by {plural(behind, 'file')}, which the next search reads" if behind else "up to date"
     return "ok", f"{state}; {loaded} grammars load"
 
 
@@ -88,8 +90,9 @@ async def _history(project: Project) -> tuple[Health, str]:
 async def _sessions(project: Project) -> tuple[Health, str]:
     if not (sessions_path().exists() and (found := recalling.stats(10)).sessions):
         return "ok", "none indexed; `pal sessions index` reads them"
-    agents = ", ".join(found.providers)
-    return "ok", f"{plural(found.sessions, 'session')} ({agents}), {plural(found.messages, 'message')}"
+    counts = f"{plural(found.sessions, 'session')} ({', '.join(found.providers)}), {plural(found.messages, 'message')}"
+    partial = f"; {found.with_problems:,} read only in part" * bool(found.with_problems)
+    return "ok", f"{counts}{partial}; other agents' were last read: {found.indexed_at or 'never'}"
 
 
 async def _vectors(project: Project) -> tuple[Health, str]:

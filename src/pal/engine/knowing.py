@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pal.base.errors import PalError
 from pal.base.home import sessions_path
 from pal.base.masking import Mask
 from pal.base.secrets import secret_files_in
 from pal.base.settings import Settings
-from pal.base.signals import Notify
+from pal.base.signals import Notice, Notify
 from pal.index.index import Index
 from pal.insight import reports, tasks
 from pal.insight.briefing import Briefing
@@ -26,8 +27,8 @@ _RUNS_SHOWN, _SESSIONS_SHOWN = 5, 3
 
 
 class Knowledge:
-    def __init__(self, index: Index, store: Store) -> None:
-        self._index, self._log, self._root = index, store.work_log, index.root
+    def __init__(self, index: Index, store: Store, notify: Notify) -> None:
+        self._index, self._log, self._root, self._notify = index, store.work_log, index.root, notify
 
     @cached_property
     def repository(self) -> Repository:
@@ -76,8 +77,12 @@ class Knowledge:
         from pal.memory.sessions.archive import opened
         from pal.memory.sessions.related import related
 
-        with opened() as archive:
-            return related(archive, self._root, paths, _SESSIONS_SHOWN)
+        try:
+            with opened() as archive:
+                return related(archive, self._root, paths, _SESSIONS_SHOWN)
+        except PalError as error:
+            self._notify(Notice(f"Earlier sessions are left out. {error}"))
+            return []
 
 
 @contextlib.contextmanager
@@ -86,4 +91,4 @@ def knowledge_of(folder: Path, settings: Settings, notify: Notify) -> Iterator[K
         contextlib.closing(open_store()) as store,
         contextlib.closing(Index(folder, notify, settings.index.wait)) as index,
     ):
-        yield Knowledge(index, store)
+        yield Knowledge(index, store, notify)

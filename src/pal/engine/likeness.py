@@ -1,7 +1,7 @@
 """Actions that search by meaning: over sessions, and over a project's notes and documents."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -40,7 +40,11 @@ async def embed(project: Project, named: str | None, batch_size: int) -> Embedde
         model = named or _model_in_use(project, archive) or embeddings.default_model(project.access)
         if model is None:
             raise UsageError(f"There is no embedding model. {embeddings.how_to_get_one()}")
-        async with embeddings.embedder(model, project.access, may_download=project.emit) as vectors_of:
+        async with embeddings.embedder(model, project.access, may_download=project.emit) as of_texts:
+
+            def vectors_of(texts: Sequence[str]) -> Awaitable[list[list[float]]]:
+                return of_texts(list(map(project.mask.hide, texts)))  # It may know a secret that was missed then.
+
             sent = ", which is sent your masked sessions, notes and documents" * (not model.startswith("local:"))
             project.emit(Notice(f"Embedding with {model}{sent}."))
             passages, folder = await asyncio.to_thread(_passages, project), folder_key(project.folder)
@@ -52,10 +56,7 @@ async def embed(project: Project, named: str | None, batch_size: int) -> Embedde
 
 async def semantic(project: Project, query: str, limit: int, named: str | None = None) -> list[Hit]:
     with opened() as archive:
-        model = named or _model_in_use(project, archive)
-        if not model or model not in meaning.models_in(archive):
-            raise UsageError(f"Nothing is embedded{f' with {model}' * bool(model)} yet. Run `pal sessions embed`.")
-        _tell_backlog(project, archive, model)
+        model = _embedded_model(project, archive, named)
         return meaning.nearest_sessions(archive, model, await _vector_of(project, model, query), limit)
 
 
@@ -64,15 +65,15 @@ async def hybrid(project: Project, query: str, limit: int) -> list[Hit]:
     most = max(limit, _CANDIDATES)
     with opened() as archive:
         rankings = [finding.search(archive, query, most), *await asyncio.to_thread(_by_words, project, query)]
-        model = _model_in_use(project, archive)
-        if not model or model not in meaning.models_in(archive):
-            project.emit(Notice("Nothing is embedded yet, so this goes by words. `pal sessions embed` adds meaning."))
-            return meaning.fused(rankings, limit)
-        _tell_backlog(project, archive, model)
-        vector = await _vector_of(project, model, query)
-        passages = _nearest(project, archive, model, vector, ("note", "document"))
-        alike = [*meaning.nearest_sessions(archive, model, vector, most), *(_hit(p, "meaning") for p in passages)]
-    return meaning.fused([*rankings, sorted(alike, key=lambda hit: -hit.score)], limit)
+        try:
+            model = _embedded_model(project, archive, None)
+            vector = await _vector_of(project, model, query)
+            passages = _nearest(project, archive, model, vector, ("note", "document"))
+            alike = [*meaning.nearest_sessions(archive, model, vector, most), *(_hit(p, "meaning") for p in passages)]
+            rankings.append(sorted(alike, key=lambda hit: -hit.score))
+        except PalError as error:
+            project.emit(_by_words_alone(error))
+    return meaning.fused(rankings, limit)
 
 
 async def passages_like(project: Project, query: str, kind: Literal["note", "document"]) -> list[Passage]:
@@ -86,7 +87,7 @@ async def passages_like(project: Project, query: str, kind: Literal["note", "doc
                 return []
             return _nearest(project, archive, model, await _vector_of(project, model, query), [kind])
     except PalError as error:
-        project.tell_once(Notice(f"This search went by words alone. {error}"))
+        project.tell_once(_by_words_alone(error))
         return []
 
 
@@ -99,9 +100,17 @@ def _model_in_use(project: Project, archive: Archive) -> str | None:
     return project.settings.memory.embeddings or next(iter(meaning.models_in(archive)), None)
 
 
-def _tell_backlog(project: Project, archive: Archive, model: str) -> None:
+def _by_words_alone(why: PalError) -> Notice:
+    return Notice(f"This search went by words alone. {why}")
+
+
+def _embedded_model(project: Project, archive: Archive, named: str | None) -> str:
+    model = named or _model_in_use(project, archive)
+    if not model or model not in meaning.models_in(archive):
+        raise UsageError(f"Nothing is embedded{f' with {model}' * bool(model)} yet. Run `pal sessions embed`.")
     if waiting := meaning.backlog(archive, model):
         project.emit(Notice(f"Not embedded yet: {plural(waiting, 'message')}. `pal sessions embed` adds them."))
+    return model
 
 
 async def _vector_of(project: Project, model: str, query: str) -> list[float]:

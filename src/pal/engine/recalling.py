@@ -1,11 +1,15 @@
 """Actions on what earlier agents did."""
 
+import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from pal.base.home import sessions_path
+from pal.base.locks import locked
+from pal.base.signals import Notice
+from pal.base.text import iso_time
 from pal.engine.project import Project
 from pal.memory.sessions import live, meaning
 from pal.memory.sessions.archive import opened
@@ -17,31 +21,49 @@ class Stats(Struct, frozen=True):
     sessions: int
     messages: int
     tokens_used: int
+    with_problems: int
     providers: dict[str, int]
     machines: dict[str, int]
     folders: dict[str, int]
     embedding_backlog: dict[str, int]  # By model.
     bytes: int
+    indexed_at: str
 
 
 def index(project: Project, wanted: Wanted) -> Indexed:
-    with opened() as archive:
-        done = index_transcripts(archive, wanted, project.mask, project.emit)
+    def waits_on() -> bool:
+        project.tell_once(Notice("Another Pal is reading the sessions. This one goes on when it is done."))
+        return True
+
+    with opened() as archive, locked(sessions_path().with_suffix(".lock"), waits_on):
+        done = index_transcripts(archive, wanted, project.emit)
         if "pal" in wanted.providers:
-            index_plans(archive, project.store, project.mask, done, force=wanted.force)
+            index_plans(archive, project.store, done, force=wanted.force)
+        if set(wanted.providers) != {"pal"}:
+            archive.set_mark("indexed", time.time())
         return done
 
 
 def stats(limit: int) -> Stats:
     with opened() as archive:
-        sessions = [kept.session for kept in archive.where()]
+        sessions, indexed_at = [kept.session for kept in archive.where()], archive.mark("indexed")
         backlog = {model: meaning.backlog(archive, model) for model in meaning.models_in(archive)}
-    providers, machines, folders = (
-        dict(Counter(getattr(each, name) for each in sessions if getattr(each, name)).most_common(limit))
-        for name in ("provider", "machine", "cwd")
+
+    def commonest(names: Iterable[str]) -> dict[str, int]:
+        return dict(Counter(filter(None, names)).most_common(limit))
+
+    return Stats(
+        len(sessions),
+        messages=sum(each.messages for each in sessions),
+        tokens_used=sum(each.tokens_used for each in sessions),
+        with_problems=sum(bool(each.problems) for each in sessions),
+        providers=commonest(each.provider for each in sessions),
+        machines=commonest(each.machine for each in sessions),
+        folders=commonest(each.cwd for each in sessions),
+        embedding_backlog=backlog,
+        bytes=sessions_path().stat().st_size,
+        indexed_at=iso_time(indexed_at),
     )
-    totals = (sum(each.messages for each in sessions), sum(each.tokens_used for each in sessions))
-    return Stats(len(sessions), *totals, providers, machines, folders, backlog, sessions_path().stat().st_size)
 
 
 def running(project: Project, pids: Sequence[int], limit: int, *, details: bool) -> list[live.Running]:

@@ -15,10 +15,11 @@ import msgspec
 from pal.base.errors import PalError
 from pal.base.files import digest
 from pal.base.home import home_folder, pal_home
+from pal.base.locks import locked
 from pal.base.signals import Notice, Notify, Progress
 from pal.base.text import plural
 from pal.index.facts import Facts, Totals
-from pal.index.listing import Listing, refreshed
+from pal.index.listing import Listing, Stamper, refreshed
 from pal.index.postings import Postings
 from pal.index.update import Update, Updater
 from pal.index.view import View
@@ -85,6 +86,15 @@ class Index:
     def totals(self) -> Totals:
         """As last indexed. It never waits."""
         return self._peek(Facts.totals) or Totals()
+
+    def behind(self) -> int | None:
+        """How many files the next reader will have to look at again. It changes nothing."""
+
+        def count(facts: Facts) -> int:
+            known, files = facts.stamps(), refreshed(self.root, facts.note("listing", Listing)).searchable
+            return len({*(known.keys() ^ files), *Stamper(self.root).moved(known)})
+
+        return self._peek(count)
 
     def refresh(self, *, afresh: bool = False) -> Update:
         """Index everything, however long it takes. The result names every problem, also those met earlier."""
@@ -179,9 +189,14 @@ class Index:
     def _opened(
         self, deadline: float | None, doubted: Collection[str], *, afresh: bool = False
     ) -> Iterator[tuple[Facts, Postings, Update]]:
-        """Only updating takes the lock. Readers have snapshots."""
+        """Only updating takes the lock, as tantivy allows one writer. Readers have snapshots."""
         base, stopped = home_folder("index", self._name), self._stopped
-        with _lock(base / "lock", stopped, deadline) as is_held:
+
+        def waits_on() -> bool:
+            _check(stopped)
+            return deadline is None or time.monotonic() < deadline
+
+        with locked(base / "lock", waits_on) as is_held:
             if not is_held:
                 self._notify(Notice("This folder is still being indexed, so the search may miss files."))
                 opened = (*self._as_it_stands(), Update())
@@ -255,21 +270,3 @@ def _clear(base: Path) -> None:
 def _check(stopped: threading.Event) -> None:
     if stopped.is_set():
         raise PalError("Indexing was stopped.")
-
-
-@contextlib.contextmanager
-def _lock(path: Path, stopped: threading.Event, deadline: float | None) -> Iterator[bool]:
-    """Tantivy allows one writer. An empty SQLite file makes a lock that is portable and dies with its holder."""
-    with contextlib.closing(sqlite3.connect(path, timeout=0.2, isolation_level=None)) as lock:
-        while not lock.in_transaction:
-            try:
-                lock.execute("BEGIN IMMEDIATE")
-            except sqlite3.DatabaseError as error:
-                if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
-                    path.write_bytes(b"")
-                elif error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise PalError(f"Cannot lock {path}: {error}. Set PAL_HOME to a writable folder.") from error
-                elif deadline is not None and time.monotonic() > deadline:
-                    break
-                _check(stopped)
-        yield lock.in_transaction

@@ -1,17 +1,22 @@
 """Where sessions are kept. It is more than a cache, since agents delete their old transcripts."""
 
 import contextlib
+import os
 import posixpath
 import re
+import string
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from pal.base.errors import PalError, UsageError
+from pal.base.git import repository_root
 from pal.base.home import home_folder, sessions_path
 from pal.base.masking import Mask
+from pal.base.secrets import secret_files_in
 from pal.base.text import shorten, valid_unicode
 from pal.index.words import terms_in
 from pal.memory.sessions.records import Message, Session
@@ -21,6 +26,7 @@ from pal.store.notes import Note
 FORMAT = 1
 # Characters kept of one message.
 LONGEST = {"user": 100_000, "assistant": 100_000, "summary": 20_000, "tool": 1000, "result": 2000, "context": 500}
+_OF_KEYS = string.ascii_letters + string.digits + "+/=_-"
 SEARCHED = ("user", "assistant", "summary", "tool")
 _SCHEMA = (
     "CREATE TABLE sessions (key INTEGER PRIMARY KEY AUTOINCREMENT, provider, id, path, updated_at, body, cursor)",
@@ -41,7 +47,7 @@ class Cursor(Struct):
     """How far a transcript has been read."""
 
     offset: int = 0
-    opening: str = ""  # The hash of its first bytes, by which a file that was written anew is known.
+    ends: str = ""  # A hash of the ends of what was read, by which a file that was written anew is known.
     stamp: list[int] = []
     state: dict[str, Any] = {}
     unreadable: int = 0
@@ -55,7 +61,7 @@ class Kept(Struct):
 
 class Archive:
     def __init__(self, db: SQLite) -> None:
-        self.db = db
+        self.db, self._masks = db, dict[str, Mask]()
         if (version := db.query("PRAGMA user_version")[0][0]) > FORMAT:
             raise PalError(f"{sessions_path()} was written by a newer Pal, and was left untouched. Upgrade Pal.")
         db.prepare_for_writing()
@@ -108,9 +114,9 @@ class Archive:
             for path, edited in self.db.query("SELECT path, is_edited FROM files WHERE session = ?", kept.key)
         }
 
-    def save(self, kept: Kept, messages: Sequence[Message], mask: Mask) -> int:
+    def save(self, kept: Kept, messages: Sequence[Message]) -> int:
         """With its cursor, so that a kill neither loses a message nor doubles one. The result is how many were new."""
-        session = kept.session
+        session, mask = kept.session, self._mask_for(kept.session.cwd)
         with self.db.transaction():
             kept.key = kept.key or self.db.query("INSERT INTO sessions (body) VALUES ('{}') RETURNING key")[0][0]
             added = sum(self._add(kept, message, mask) for message in messages)
@@ -145,9 +151,19 @@ class Archive:
     def set_mark(self, name: str, value: float) -> None:
         self.db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", name, value)
 
+    def _mask_for(self, cwd: str) -> Mask:
+        """It knows the secret files of the session's own project, and what it has masked there in this run."""
+        if cwd not in self._masks:
+            folders = [Path(cwd)] if os.path.isdir(cwd) and os.path.isabs(cwd) else []
+            folders += filter(None, [repository_root(folder) for folder in folders])
+            self._masks[cwd] = Mask(file for folder in set(folders) for file in secret_files_in(folder))
+        return self._masks[cwd]
+
     def _add(self, kept: Kept, message: Message, mask: Mask) -> bool:
         session = kept.session
-        text = mask.hide(valid_unicode(_cut(message.text, LONGEST[message.role]))).replace("\0", "")
+        start = _start_of(message.text, LONGEST[message.role])
+        mask.recall(text := mask.hide(valid_unicode(start).replace("\0", "")))
+        text += f"\n[and {len(message.text) - len(start):,} more characters]" * (start != message.text)
         for name in message.files:
             parts = (part.replace("\\", "/") for part in (session.cwd, valid_unicode(name[:1000]).strip()))
             path = mask.hide(posixpath.normpath(posixpath.join(*parts)))
@@ -166,12 +182,12 @@ class Archive:
         return is_said
 
 
-def _cut(text: str, longest: int) -> str:
-    """At a space, so that no half of a key is left for the mask to miss."""
+def _start_of(text: str, longest: int) -> str:
+    """Not in the middle of a word, which could leave half of a key for the mask to miss."""
     if len(text) <= longest:
         return text
-    end = max(text.rfind(space, 0, longest) for space in " \n")
-    return f"{text[: max(end, 0)]} [and {len(text) - max(end, 0):,} more characters]"
+    start = text[:longest]
+    return start[: max(len(start.rstrip(_OF_KEYS)), longest - 300)]
 
 
 @contextlib.contextmanager

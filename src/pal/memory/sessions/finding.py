@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from pal.base.errors import UsageError
 from pal.base.text import shorten, valid_unicode
-from pal.index.words import words_in
+from pal.index.words import terms_in, words_in
 from pal.memory.sessions.archive import Archive, Kept
 from pal.memory.sessions.records import Hit, Role
 
@@ -61,6 +61,16 @@ def by_words(archive: Archive, query: str, within: Collection[int] | None = None
         sql = "SELECT COUNT(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT 1000)"
         counts = {term: archive.db.query(sql, term)[0][0] for term in terms}
         terms = sorted(filter(counts.get, terms), key=counts.__getitem__)[:_MOST_TERMS]
+    return _matching(archive, terms, within)
+
+
+def naming(archive: Archive, names: Iterable[str], within: Collection[int]) -> list[Scored]:
+    """The messages that have one of these file names, suffix and all."""
+    phrases = (terms_in(name).split() for name in names)
+    return _matching(archive, [f'"{" ".join(terms)}"' for terms in phrases if terms], within) if within else []
+
+
+def _matching(archive: Archive, terms: list[str], within: Collection[int] | None) -> list[Scored]:
     among = "" if within is None else f"AND session IN ({','.join(map(str, within))})"
     sql = f"""SELECT session, key, -rank FROM words JOIN messages ON key = words.rowid
         WHERE words MATCH ? {among} ORDER BY rank LIMIT ?"""

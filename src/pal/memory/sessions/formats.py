@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from pal.base.text import valid_unicode
 from pal.memory.sessions.records import Message, Provider, Role, Session
 
 Line = dict[str, Any]
@@ -49,7 +50,7 @@ def _word(parent: Line, *names: str) -> str:
 
 
 def _count(parent: Line, *names: str) -> int:
-    return sum(found for name in names if isinstance(found := parent.get(name), int))
+    return sum(found for name in names if isinstance(found := parent.get(name), int) and 0 < found < 10**12)
 
 
 def _texts(content: object) -> list[str]:
@@ -99,7 +100,9 @@ def _blocks(role: Role, content: object) -> Iterator[Message]:
         if part.get("type") in ("tool_use", "toolCall"):
             yield tool_call(_word(part, "name"), part.get("input", part.get("arguments")))
         elif part.get("type") == "tool_result":
-            yield from _spoken("result", part.get("content"))
+            # Claude Code's line numbers would keep the mask from knowing a private key.
+            texts = [re.sub(r"(?m)^( *\d+)\u2192", r"\1\t", text) for text in _texts(part.get("content"))]
+            yield from _spoken("result", texts)
 
 
 def _codex(line: Line, session: Session, state: State) -> Iterator[Message]:
@@ -164,12 +167,15 @@ def _once(channel: str, messages: Iterator[Message], state: State) -> Iterator[M
 def _note_claude_facts(line: Line, session: Session, state: State) -> None:
     helper, message = _word(line, "agentId") if line.get("isSidechain") else "", _table(line, "message")
     session.id = session.id or (f"agent-{helper}" if helper else _word(line, "sessionId"))
+    if not helper and _word(line, "sessionId") == state.get("file"):  # A fork begins with its parent's lines.
+        session.id = state.pop("file")
     session.cwd = session.cwd or _word(line, "cwd", "project")
     session.git_branch = _word(line, "gitBranch") or session.git_branch
     session.title = _word(line, "customTitle") or session.title or _word(line, "aiTitle")
     # Each block of a reply repeats its usage.
-    if line.get("type") == "assistant" and (_word(message, "id") or None) != state.get("billed", ""):
-        state["billed"] = _word(message, "id")
+    reply = valid_unicode(_word(message, "id"))
+    if line.get("type") == "assistant" and (not reply or reply != state.get("billed")):
+        state["billed"] = reply
         session.model = _word(message, "model").replace("<synthetic>", "") or session.model
         kinds = ("input", "output", "cache_read_input", "cache_creation_input")
         session.tokens_used += _count(_table(message, "usage"), *(f"{kind}_tokens" for kind in kinds))

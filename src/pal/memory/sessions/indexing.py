@@ -12,7 +12,6 @@ from msgspec import Struct
 
 from pal.base.errors import UsageError
 from pal.base.files import digest
-from pal.base.masking import Mask
 from pal.base.signals import Notify, Progress
 from pal.base.text import iso_time, plural, valid_unicode
 from pal.memory.sessions import reading
@@ -54,16 +53,17 @@ def transcripts_of(provider: Provider) -> Iterator[Path]:
         yield from _files_in(home_of(provider) / name)
 
 
-def index_transcripts(archive: Archive, wanted: Wanted, mask: Mask, notify: Notify) -> Indexed:
+def index_transcripts(archive: Archive, wanted: Wanted, notify: Notify) -> Indexed:
     if missing := [place for place in wanted.included if not place.exists()]:
         raise UsageError(f"There is no folder {missing[0]}.")
     found: dict[Path, Provider | None] = dict.fromkeys(path for place in wanted.included for path in _files_in(place))
     found |= {path: provider for provider in wanted.providers for path in transcripts_of(provider)}
     done, facts = Indexed(), _codex_threads() if "codex" in wanted.providers else {}
-    reader = _Reader(archive, wanted, mask, done, facts)
+    reader = _Reader(archive, wanted, done, facts)
     for number, (path, provider) in enumerate(found.items(), 1):
         try:
-            reader.take(path, provider)
+            # With included folders, the name is for those: the others are this machine's own.
+            reader.take(path, provider, "" if provider and wanted.included else valid_unicode(wanted.machine))
         except OSError as error:
             done.problems.append(f"{valid_unicode(str(path))} cannot be read: {error.strerror}.")
         if number % 20 == 0 or number == len(found) >= 20:
@@ -74,58 +74,66 @@ def index_transcripts(archive: Archive, wanted: Wanted, mask: Mask, notify: Noti
 class _Reader(Struct, frozen=True):
     archive: Archive
     wanted: Wanted
-    mask: Mask
     done: Indexed
     codex_threads: dict[str, dict[str, str]]
 
-    def take(self, path: Path, provider: Provider | None) -> None:
+    def take(self, path: Path, provider: Provider | None, machine: str) -> None:
         status, name, wanted = path.stat(), valid_unicode(str(path)), self.wanted
         stamp, kept = [status.st_size, status.st_mtime_ns], next(iter(self.archive.where("path = ?", name)), None)
         # Around the time of a reading, a file can change again and keep its stamp, as on a share with a slow clock.
         is_settled = (
             kept and kept.cursor.stamp[:2] == stamp and status.st_mtime < kept.cursor.stamp[2] - wanted.safety_seconds
         )
-        if is_settled and not wanted.force:
-            self.done.unchanged += 1
+        is_labelled = kept and machine in ("", kept.session.machine)
+        if not status.st_size or (is_settled and is_labelled and not wanted.force):
+            self.done.unchanged += bool(kept)
         elif 0 <= time.time() - status.st_mtime < ACTIVE_SECONDS and not wanted.force:
             self.done.deferred.append(name)
         elif (provider := provider or (kept.session.provider if kept else reading.sniffed(path))) is None:
-            self.done.problems += [f"{name} is no transcript that Pal knows."] * bool(status.st_size)
+            self.done.problems.append(f"{name} is no transcript that Pal knows.")
         elif provider in wanted.providers:
-            self._read(path, kept or self._moved(path, provider), provider, [*stamp, int(time.time())])
+            kept = kept or self._moved(path, provider, status.st_size)
+            is_copy = kept and kept.session.path != name and os.path.exists(kept.session.path)
+            if kept and is_copy and kept.cursor.offset >= status.st_size:
+                self.done.unchanged += 1
+                return
+            machine = machine or (kept.session.machine if kept else socket.gethostname())
+            kept = self._to_go_on(path, kept) or Kept(0, Session(provider=provider), Cursor())
+            kept.session.path, kept.session.machine = name, machine
+            self._read(path, kept, [*stamp, int(time.time())])
 
-    def _moved(self, path: Path, provider: Provider) -> Kept | None:
-        """The same transcript, if it was read under another name."""
-        trial = Kept(0, Session(provider=provider), Cursor())
-        next(reading.batches(path, trial))
-        known = self.archive.where("provider = ? AND id = ?", provider, trial.session.id or valid_unicode(path.stem))
-        same = (each for each in known if reading.opening_of(path, each.cursor.offset) == each.cursor.opening)
-        return next(same, None) if path.stat().st_size else None
+    def _moved(self, path: Path, provider: Provider, size: int) -> Kept | None:
+        """The same transcript, or an earlier copy of it, if it was read under another name."""
+        for each in self.archive.where("provider = ? AND id = ?", provider, _id_in(path, provider)):
+            if reading.goes_on(path, each.cursor) or reading.begins(Path(each.session.path), path, size):
+                return each
+        return None
 
-    def _read(self, path: Path, kept: Kept | None, provider: Provider, stamp: list[int]) -> None:
-        name = valid_unicode(str(path))
-        if kept and kept.session.path != name and kept.cursor.offset >= stamp[0] and os.path.exists(kept.session.path):
-            self.done.unchanged += 1  # It is a copy, and holds nothing more.
-            return
-        machine = self.wanted.machine or (kept.session.machine if kept else socket.gethostname())
-        if kept and (self.wanted.force or not reading.goes_on(path, kept.cursor)):
+    def _to_go_on(self, path: Path, kept: Kept | None) -> Kept | None:
+        """Nothing if it has to be read from its start. A file that now holds another session leaves the old one be."""
+        if kept is None or (reading.goes_on(path, kept.cursor) and not self.wanted.force):
+            return kept
+        if kept.session.id.startswith(_id_in(path, kept.session.provider)):
             self.archive.drop(kept)
-            kept = None
-        kept = kept or Kept(0, Session(provider=provider), Cursor())
-        session, cursor, began = kept.session, kept.cursor, kept.cursor.offset
-        session.path, session.machine = name, valid_unicode(machine)
+        else:
+            kept.session.path = ""
+            self.archive.save(kept, [])
+        return None
+
+    def _read(self, path: Path, kept: Kept, stamp: list[int]) -> None:
+        session, cursor, began, name = kept.session, kept.cursor, kept.cursor.offset, kept.session.path
         for batch in reading.batches(path, kept):
             if cursor.offset:  # Before its first whole line, a session has no name.
                 self._name(kept, path)
                 session.updated_at = session.updated_at or iso_time(stamp[1] / 1e9)
-                self.done.messages += self.archive.save(kept, batch, self.mask)
-        skipped = f"Skipped {plural(cursor.unreadable, 'line')}: not JSON, or over {reading.LONGEST_LINE >> 20} MB."
+                self.done.messages += self.archive.save(kept, batch)
+        skipped = f"Skipped {plural(cursor.unreadable, 'line')}: not JSON, or too large."
         session.problems = [skipped] * bool(cursor.unreadable)
         session.problems += ["Its last line is torn, and is left for later."] * (cursor.offset < stamp[0])
         self.done.problems += [f"{name}: {problem}" for problem in session.problems if cursor.stamp[:2] != stamp[:2]]
         if kept.key:
             cursor.stamp = stamp
-            self.archive.save(kept, [], self.mask)
+            self.archive.save(kept, [])
         self.done.sessions += cursor.offset > began
         self.done.unchanged += cursor.offset == began
 
@@ -136,6 +144,12 @@ class _Reader(Struct, frozen=True):
             setattr(session, column, value if column == "title" else getattr(session, column) or value)
         if not kept.key and self.archive.where("id = ?", session.id):
             session.id += f"-{digest(os.fsencode(path))[:6]}"
+
+
+def _id_in(path: Path, provider: Provider) -> str:
+    trial = Kept(0, Session(provider=provider), Cursor())
+    next(reading.batches(path, trial))
+    return valid_unicode(trial.session.id or path.stem)
 
 
 def _files_in(place: Path) -> Iterator[Path]:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pal.base.errors import PalError
 from pal.base.files import digest
 from pal.base.signals import Notify, Progress
 from pal.base.text import shorten
@@ -169,7 +170,9 @@ def _likenesses(
     """Of the rows that are alike at all, a page at a time."""
     query, after, has_numpy = _unit(query), 0, importlib.util.find_spec("numpy")
     while rows := archive.db.query(f"{sql} LIMIT {_PAGE}", *values, after):
-        after, rows = rows[-1][0], [row for row in rows if len(row[1]) == 4 * len(query)]
+        after = rows[-1][0]
+        if any(len(row[1]) != 4 * len(query) for row in rows):
+            raise PalError(f"{values[0]} now gives vectors of another size. Embed under another name with --model.")
         if has_numpy:
             import numpy
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pal.base.git import output_of, repository_root
-from pal.base.masking import Mask
 from pal.base.text import iso_time
 from pal.memory.sessions.archive import Archive, Cursor, Kept
 from pal.memory.sessions.formats import tool_call
@@ -19,7 +18,7 @@ from pal.store.store import Store
 _KINDS = (stored.UserMessage, stored.ModelReplied, stored.AnsweredAside, stored.ToolFinished, stored.Staged)
 
 
-def index_plans(archive: Archive, store: Store, mask: Mask, done: Indexed, *, force: bool = False) -> None:
+def index_plans(archive: Archive, store: Store, done: Indexed, *, force: bool = False) -> None:
     """On every branch. A cursor's offset is the number of the last event that was read."""
     known = {kept.session.id: kept for kept in archive.where("provider = 'pal'")}
     for plan, folder in store.threads.starting_with("").items():
@@ -36,7 +35,7 @@ def index_plans(archive: Archive, store: Store, mask: Mask, done: Indexed, *, fo
             replace(each, at=iso_time(entry.at)) for entry in entries for each in _messages(entry.event, kept.session)
         ]
         kept.session.updated_at, kept.cursor.offset = iso_time(entries[-1].at), max(last, entries[-1].seq)
-        done.messages += archive.save(kept, messages, mask)
+        done.messages += archive.save(kept, messages)
         done.sessions += 1
     for deleted in known.values():
         archive.drop(deleted)
