@@ -6,7 +6,6 @@ python benchmarks/insight time DJANGO
 """
 
 import argparse
-import random
 import statistics
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -18,10 +17,10 @@ from timing import timings
 
 from pal.index.kinds import Kind, kind_of
 from pal.insight import risk
-from pal.insight.companions import Companions, Scorer
+from pal.insight.companions import Companions, likeliest_tests
 from pal.insight.history import BULK
 
-HELD_OUT, FITTED_ON = 300, 500
+HELD_OUT = 300
 
 
 def recall(found, wanted):
@@ -71,7 +70,8 @@ def measure(clone):
             rows["files, pallium"].append(recall(theirs, others))
             rows["less deleted"].append(recall([each for each in theirs if each in replay.files], others))
             if tests and kind_of(path) == Kind.SOURCE:
-                rows["tests"].append(recall([each.path for each in found if each.is_test], tests))
+                suggested = likeliest_tests(found, replay.links.dependants([path]), replay.can_run)
+                rows["tests"].append(recall(suggested, tests))
                 rows["tests, pallium"].append(recall(baseline.tests(replay, path, every_test), tests))
         for name, row in rows.items():
             recalls[name] += [statistics.mean(row)] if row else []
@@ -80,37 +80,6 @@ def measure(clone):
     gains = {f"{name} gain": means[name] / means[f"{name}, pallium"] for name in ("files", "tests")}
     gains |= {f"{name} gain, by file": by_file[name] / by_file[f"{name}, pallium"] for name in ("files", "tests")}
     return {"commits": len(recalls["files"]), "with tests": len(recalls["tests"]), **means, **gains, **figures}
-
-
-def examples(clone):
-    replay, found, chance = Replay(clone, FITTED_ON, skipped=HELD_OUT), [], random.Random(0)
-    for changed in replay:
-        companions = Companions(replay.history, replay.links, replay.files)
-        for path in (given := chance.sample(changed, min(len(changed), 3))):
-            scorer = Scorer(companions, path)
-            rows = {other: scorer.signals(other) for other in scorer.candidates()}
-            if any(other in rows for other in changed):
-                shares = [(other in changed) / (len(changed) - 1) / len(given) for other in rows]
-                found.append(([list(row.values()) for row in rows.values()], shares, list(rows[next(iter(rows))])))
-    return found
-
-
-def fit(by_repository):
-    """A softmax over each file's candidates, by Newton's method."""
-    import numpy
-
-    cases = [(numpy.array(rows, float), numpy.array(shares)) for found in by_repository for rows, shares, _ in found]
-    names = by_repository[0][0][2]
-    weights = numpy.zeros(len(names))
-    for step in range(25):
-        slope, curve = -weights * 0.5, numpy.eye(len(names)) * 0.5
-        for rows, shares in cases:
-            odds = numpy.exp((scores := rows @ weights) - scores.max())
-            centred = rows - (chances := odds / odds.sum()) @ rows
-            slope += shares @ centred
-            curve += shares.sum() * (centred.T * chances) @ centred
-        weights += numpy.linalg.solve(curve, slope) * min(0.1 * (step + 1), 1)
-    print("".join(f'    "{name}": {weight:.2f},\n' for name, weight in zip(names, weights, strict=True)))
 
 
 def main():
@@ -122,10 +91,12 @@ def main():
     args = parser.parse_args()
     if args.action == "time":
         return print({name: round(s, 3) for name, s in timings(args.clones[0], args.path, args.question).items()})
-    with ProcessPoolExecutor() as pool:
-        results = list(pool.map(measure if args.action == "measure" else examples, args.clones))
     if args.action == "fit":
-        return fit(results)
+        import fitting
+
+        return fitting.write_weights(args.clones, HELD_OUT)
+    with ProcessPoolExecutor() as pool:
+        results = list(pool.map(measure, args.clones))
     mean = {name: statistics.mean(each[name] for each in results) for name in results[0]}
     for name, figures in [*zip((clone.name for clone in args.clones), results, strict=True), ("mean", mean)]:
         print(name, {key: round(value, 3) for key, value in figures.items()})

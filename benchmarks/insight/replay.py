@@ -10,6 +10,7 @@ from pal.index.index import Index
 from pal.insight.history import BULK, HistoryBuilder
 from pal.insight.links import current_links
 from pal.insight.log import read_commits, shas_of
+from pal.insight.tiers import is_runnable_test
 
 
 class Replay:
@@ -30,6 +31,7 @@ class Replay:
             subprocess.run(["tar", "x", "-C", tree], stdin=archive.stdout, check=True)
             index = Index(tree, lambda _: None, 10**6)
             self.links = index.read(lambda view: current_links(view, index.home), {})
+            self._runnable = {path for path in self.links.digests if is_runnable_test(tree, path)}
         listing = subprocess.run(
             ["git", "ls-tree", "-rlz", self.earlier[-1].sha], cwd=clone, capture_output=True, check=True
         )
@@ -52,6 +54,10 @@ class Replay:
             for status, path, old in commit.changes:
                 self.files.discard(old)
                 (self.files.discard if status == "D" else self.files.add)(path)
+
+    def can_run(self, path):
+        """A test that is newer than the tree is known by its name alone."""
+        return path in self._runnable or is_runnable_test(Path(os.devnull), path)
 
     def raw_counts(self, path):
         return Counter(other for commit in self.by_name[path] for _, other, _ in commit.changes if other != path)

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from support import transcripts
 from support.driver import posix_only
 from support.model_server import call
@@ -24,6 +26,14 @@ def test_it_is_told_after_an_edit_to_a_file_that_the_search_missed(shop, build, 
     build(EDIT)
 
     assert (HABIT in model.requests[0].text, HABIT in model.requests[1].tool_results[0]) == (False, True)
+
+
+@pytest.mark.parametrize(("mode", "times"), [(["--build"], 1), (["--plan"], 1), ([], 0)])
+def test_it_is_told_on_reading_such_a_file(shop, model, mode, times):
+    model.will(call("read", path=PRICE), call("read", path=PRICE, start=2), "Done.")
+    shop("ask", *mode, "Go on")
+
+    assert [request.text.count(HABIT) for request in model.requests] == [0, times, times]
 
 
 def test_a_question_pays_for_none_of_it(shop, model):

@@ -154,11 +154,20 @@ def test_a_shallow_clone_says_so_until_it_is_deepened(shop):
     assert (report["risk"]["churn_score"], "shallow" in str(report)) == (10, False)
 
 
-def test_in_a_folder_of_a_repository_paths_are_that_folders(shop):
-    report = explain(shop, "price.py", cwd=shop.folder / "src/shop")
+def test_a_path_is_taken_from_the_working_folder_and_the_project_is_the_repository(shop):
+    below = shop.folder / "src/shop"
+    report = explain(shop, "price.py", cwd=below)
 
-    assert report["neighbors"][0]["path"].endswith("labels.py")
-    assert report["risk"]["churn_score"] == 10
+    assert (report["path"], report["likely_changes"][0], report["suggested_tests"][0]) == (PRICE, LABELS, PRICE_TEST)
+    assert shop("-C", ".", "explain", "price.py", "--json", cwd=below).json["neighbors"][0]["path"] == "labels.py"
+
+
+def test_an_old_name_and_a_slip_are_not_taken_for_a_new_file(shop):
+    shop.git("mv", LABELS, "src/shop/names.py")
+    commit(shop, "Rename")
+
+    assert explain(shop, LABELS)["summary"].endswith("It was renamed to src/shop/names.py.")
+    assert explain(shop, "src/shop/prices.py")["summary"].endswith(f"Did you mean {PRICE}?")
 
 
 @pytest.mark.parametrize("has_program", [True, False])

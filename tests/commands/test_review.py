@@ -66,13 +66,31 @@ def test_review_goes_from_the_merge_base_and_adds_the_working_tree(shop):
     assert len(review(shop, "HEAD")["changed_files"]) == 2
 
 
+@pytest.mark.parametrize("is_committed", [False, True])
 @pytest.mark.parametrize("how", [("rm", "--quiet", PRICE), ("mv", PRICE, "src/shop/amounts.py")])
-def test_what_imports_a_file_that_is_gone_is_at_risk(shop, how):
+def test_what_imports_a_file_that_is_gone_is_at_risk(shop, how, is_committed):
+    shop.git("switch", "--quiet", "--create", "work")
     shop.git(*how)
+    if is_committed:
+        commit(shop, "Move it")
 
-    [file] = review(shop)["changed_files"]
+    report = review(shop)
 
+    [file] = report["changed_files"]
     assert ("src/shop/page.py" in file["blast_radius"], "tests/test_page.py" in file["suggested_tests"]) == (True, True)
+    assert report["notes"][0] == f"{PRICE} is gone, but src/shop/cart.py, {PRICE_TEST} still import it."
+    assert file["renamed_from"] == PRICE * (how[0] == "mv")
+
+
+def test_the_main_branch_may_have_another_name_and_one_that_is_not_found_is_said(shop):
+    shop.git("branch", "--move", "trunk")
+    shop.git("switch", "--quiet", "--create", "work")
+    commit(shop, "Credit authors", AUTHOR)
+    assert review(shop)["summary"] == "1 file changed since trunk."
+
+    shop.git("branch", "--move", "trunk", "stable")
+    assert "No main branch was found" in shop("review").out
+    assert review(shop, "stable")["action_guidance"]["recommended_next_command"] == "pal verify fast --base stable"
 
 
 @pytest.mark.parametrize("base", ["nowhere", "--output=x", "HEAD:README.md"])
@@ -104,6 +122,49 @@ def test_a_result_belongs_to_the_contents(shop):
     assert "stale: the files have changed since" in shop("handoff").out
     shop.write(PRICE, verified)
     assert staleness(shop) == [False]
+
+
+def test_a_commit_that_changes_line_ends_leaves_a_result_valid(shop):
+    shop.write(".gitattributes", "* text=auto\n")
+    (shop.folder / PRICE).write_bytes(shop.read(PRICE).replace("\n", "\r\n").encode() + b"# more\r\n")
+    shop("verify", "fast")
+    commit(shop, "The same contents")
+
+    assert staleness(shop) == [False]
+
+
+def test_a_pass_counts_only_for_the_commands_that_ran(shop):
+    for _ in range(5):
+        commit(shop, "Credit authors", AUTHOR)
+    shop.git("switch", "--quiet", "--create", "work")
+    shop.write(PRICE, "def total(prices):\n    return 0\n")
+    commit(shop, "Break it")
+    touch(shop, AUTHOR)
+
+    shop("verify", "safe", "--base", "HEAD")
+    assert review(shop)["summary"].endswith("The checks that ran do not cover these changes.")
+    shop("verify", "fast", code=1)
+    shop("verify", "safe", "--base", "HEAD")
+    assert review(shop, "HEAD")["summary"].endswith("The fast tier fails.")
+
+
+@pytest.mark.parametrize("path", ["src/shop/rates.json", "tests/conftest.py", "src/shop/quiet0.py"])
+def test_where_imports_do_not_tell_the_safe_tier_is_the_whole_suite(shop, path):
+    touch(shop, path, AUTHOR)
+
+    assert review(shop)["verification"]["safe"] == ["pytest"]
+
+
+def test_a_folder_of_a_repository_shares_its_changes_task_and_results(shop):
+    below = shop.folder / "src/shop"
+    shop("task", "start", "Round prices", "price.py", "new.py", cwd=below)
+    touch(shop, PRICE, "README.md")
+    shop("verify", "fast", cwd=below)
+
+    report = shop("review", "--json", cwd=below).json
+
+    assert (report["task"]["scope_paths"], staleness(shop)) == ([PRICE, "src/shop/new.py"], [False])
+    assert report["task"]["out_of_scope_changed"] == ["README.md"]
 
 
 def test_the_whole_tier_runs_and_a_failure_is_the_exit_code(shop):
@@ -162,3 +223,18 @@ def test_drift_from_a_task_shows_in_review_and_handoff(shop):
     assert "outside this project" in shop("task", "start", "Stray", "../x", code=2).error
     assert json.loads(shop("task", "clear", "--json").out)["goal"] == "Round prices"
     assert "There is no task" in shop("task").out
+
+
+@pytest.mark.parametrize("how", [("merge", "--no-edit"), ("rebase",)])
+def test_what_comes_in_from_the_main_branch_is_no_drift(shop, how):
+    shop.git("switch", "--quiet", "--create", "work")
+    shop("task", "start", "Round prices", PRICE)
+    commit(shop, "Round", PRICE)
+    shop.git("switch", "--quiet", "main")
+    commit(shop, "Someone else's", AUTHOR)
+    shop.git("switch", "--quiet", "work")
+    shop.git(*how, "--quiet", "main")
+
+    task = shop("task", "show", "--json").json
+
+    assert (task["in_scope_changed"], task["out_of_scope_changed"]) == ([PRICE], [])

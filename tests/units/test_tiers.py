@@ -83,6 +83,20 @@ def test_cargo(tiers):
     )
 
 
+@pytest.mark.parametrize(("features", "flag"), [("full = []", "--features full"), ("net = []", "--all-features")])
+def test_a_crate_is_tested_with_its_features(tiers, features, flag):
+    files = {"Cargo.toml": f'[package]\nname = "core"\n[features]\n{features}'}
+
+    assert tiers(files, ["src/lib.rs"]).full[-1] == f"cargo test {flag}"
+
+
+@pytest.mark.parametrize(("at_top", "below"), [("jest", ["cd web && npm test"]), ("turbo run test", [])])
+def test_the_full_tier_leaves_out_no_package_and_runs_none_twice(tiers, at_top, below):
+    files = {"package.json": scripts(test=at_top), "web/package.json": scripts(test="jest")}
+
+    assert tiers(files, ["a.js"], others=["web/b.js"]).full == ["npm test", *below]
+
+
 def test_maven(tiers):
     [command] = tiers({"pom.xml": ""}, ["src/main/java/A.java"], ["src/test/java/ATest.java"]).fast
 

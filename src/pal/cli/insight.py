@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pal.cli.options import current_folder, echo, echo_json, from_here, hosting, json_output, tell
+from pal.cli.options import current_folder, echo, echo_json, from_here, hosting, json_output, tell, use_whole_repository
 
 if TYPE_CHECKING:
     from pal.cli.screen import Screen
@@ -27,6 +27,7 @@ def _known() -> Iterator["Knowledge"]:
         yield Knowledge(session.project.index, session.project.store, session.project.emit)
         return
     screens: list[Screen] = []
+    use_whole_repository()
 
     def show(signal: Signal) -> None:  # Most runs have nothing to say, and skip these imports.
         from pal.cli.screen import Screen
@@ -119,6 +120,7 @@ def verify(tier: "Tier", base: str | None, as_json: bool) -> int:
     from pal.cli.session import call
     from pal.engine import verifying
 
+    use_whole_repository()
     done = call(lambda project: verifying.verify(project, tier, base), Screen(is_quiet=as_json))
     if as_json:
         echo_json(done)

@@ -84,8 +84,19 @@ def shell_text(words: tuple[str, ...]) -> str:
 
 
 def from_here(path: str) -> str:
-    """A path that exists from the working folder is meant so; any other is the project's."""
-    return os.path.abspath(path) if os.path.exists(path) else path
+    """A path that exists from the working folder is meant so; any other is the project's, unless it is to be made."""
+    is_new = click.get_current_context().meta.get("is_below") and not os.path.exists(current_folder() / path)
+    return os.path.abspath(path) if is_new or os.path.exists(path) else path
+
+
+def use_whole_repository() -> None:
+    """Make the repository the project, as git does, unless one is named or it holds the home folder."""
+    from pal.base.git import repository_root
+
+    meta, here = click.get_current_context().meta, current_folder()
+    top = None if hosting() or "project" in meta else repository_root(here)
+    if top and top != here and not Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(top):
+        meta |= {"folder": top, "is_below": True}
 
 
 def hosting() -> "Session | None":

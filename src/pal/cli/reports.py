@@ -48,6 +48,7 @@ def _explanation(report: reports.Explanation) -> Iterator[Section]:
     yield f"Risk {report.risk.score} of 100", report.risk.reasons
     yield "Changes with", [each.reason.removeprefix("changed with ") for each in report.neighbors[:5]]
     yield "Related", [] if report.neighbors else [f"{each.path}: {each.reason}" for each in kin]
+    yield "Likeliest to change too", report.likely_changes
     yield from _reach(report)
     yield "Recent commits", commits
     yield "Decisions", [f"{d.source_ref[:8]} {shorten(f'{d.title} {d.body}', 200)}" for d in report.decisions[:3]]
@@ -77,7 +78,9 @@ def _reach(report: reports.OfFile) -> Iterator[Section]:
 
 def _files(files: list[reports.ChangedFile]) -> Iterator[str]:
     for each in files[:_MOST_FILES]:
-        marks = [each.working_tree_status or "committed", *(f"{label} boundary" for label in each.boundary_labels)]
+        status = each.working_tree_status or f"{each.committed_status}, committed"
+        marks = [status, *[f"was {each.renamed_from}"] * bool(each.renamed_from)]
+        marks += [f"{label} boundary" for label in each.boundary_labels]
         yield f"{each.risk_level:<7} {each.path} ({', '.join(marks)})"
         yield from (f"        {reason}" for reason in each.top_reasons[:2] if each.risk_level in ("high", "medium"))
         if tests := [test for test in each.suggested_tests if test != each.path][:3]:

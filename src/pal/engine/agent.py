@@ -20,6 +20,10 @@ class Agent(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     keeps_steps: bool = False  # The numbered list in its answer becomes the plan's steps.
     model: str | None = None  # Or a capability. The user's choice for the agent comes first.
 
+    @property
+    def prepares_edits(self) -> bool:
+        return "stage" in self.effects or self.keeps_steps
+
 
 def agent_names() -> list[str]:
     return sorted(path.stem for path in _BUILT_IN.glob("*.md"))

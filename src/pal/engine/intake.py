@@ -93,7 +93,6 @@ def _fitted(run: Run, say: Say) -> tuple[list[Event], Draft]:
 
 def _draft(run: Run, say: Say, before: list[Event], room: int) -> Draft:
     thread, project = run.thread, run.project
-    prepares_edits = "stage" in run.agent.effects or run.agent.keeps_steps
     composer = Composer(
         [*thread.conversation, *before],
         run.prefix,
@@ -104,7 +103,7 @@ def _draft(run: Run, say: Say, before: list[Event], room: int) -> Draft:
         project.mask,
         list(loaded_items(thread.events).values()),
         project.notebook,
-        partial(advising.about_files, project) if prepares_edits else lambda *_: "",
+        partial(advising.about_files, project) if run.agent.prepares_edits else lambda *_: "",
         None if say.errand else advising.earlier_session(project, say.text, thread.id),
     )
     return composer.compose(say, Mode(run.agent.name, run.agent.instructions, "stage" in run.agent.effects), room)

@@ -23,7 +23,7 @@ from pal.store.store import Store, open_store
 if TYPE_CHECKING:
     from pal.insight.changes import Changes
 
-_RUNS_SHOWN, _SESSIONS_SHOWN = 5, 3
+_SESSIONS_SHOWN = 3
 
 
 class Knowledge:
@@ -49,12 +49,12 @@ class Knowledge:
         if not self._index.is_built:
             self.repository = Repository(self._index, most_commits=0, reads_files=False)
         self.repository.tree.required()
-        return Changes(self.repository, {}, self.task()).now()
+        return Changes(self.repository, "", self.task()).now()
 
     def review(self, base: str | None) -> "tuple[Changes, reports.Review]":
         from pal.insight.changes import reviewed
 
-        runs = self._log.verifications(self._root, _RUNS_SHOWN)
+        runs = self._log.verifications(self._root)
         return reviewed(self.repository, base, self.task(), runs, self._sessions_on)
 
     def task(self) -> reports.TaskScope:

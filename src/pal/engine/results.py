@@ -57,7 +57,9 @@ async def finished(run: Run, call: ToolCall, result: ToolResult) -> ToolFinished
     rules = run.rule_book.news(rules_given(thread.conversation), paths) if paths else []
     is_waiting = "job" in (call.name, *call.arguments.split('"')[:4])  # To ask again is what that tool is for.
     fingerprint = "" if is_waiting else _fingerprint(whole)
-    advice = await asyncio.to_thread(_advice, run, result) if result.changes else []
+    studied = result.shown if call.name == "read" and run.agent.prepares_edits else ()
+    at_stake = [*studied, *(change.path for change in result.changes)] if run.prefix.dialect != "whole" else []
+    advice = await asyncio.to_thread(_advice, run, at_stake) if at_stake else []
     output = "\n".join([sent, *(rule.block for rule in rules), *advice, *_nudge(run, call, fingerprint)])
     return ToolFinished(call.id, output, result.summary, False, result.ends_turn, hashes(rules), savings, fingerprint)
 
@@ -99,9 +101,8 @@ def _not_again(run: Run, text: str, *, ends_file: bool) -> str:
     return text
 
 
-def _advice(run: Run, result: ToolResult) -> list[str]:
-    edited = [] if run.prefix.dialect == "whole" else [change.path for change in result.changes]
-    return list(filter(None, [about_files(run.project, edited, holding(run.thread.conversation, run.project.mask))]))
+def _advice(run: Run, paths: list[str]) -> list[str]:
+    return list(filter(None, [about_files(run.project, paths, holding(run.thread.conversation, run.project.mask))]))
 
 
 def _is_pasted(run: Run, result: ToolResult) -> bool:

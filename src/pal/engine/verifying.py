@@ -20,16 +20,10 @@ from pal.insight.reports import TaskScope
 from pal.insight.repository import Repository
 from pal.insight.worktree import base_for, contents_of, tree_hash, worktree_of
 from pal.sandbox.command import Command
-from pal.store.work_log import Verification
+from pal.store.work_log import Checked, Verification
 
 Tier = Literal["fast", "safe", "full"]
 _KEPT_CHARACTERS = 20_000  # Of each command's output.
-
-
-class Checked(Struct, frozen=True):
-    command: str
-    exit_code: int
-    duration_ms: int
 
 
 class Verified(Struct, frozen=True):
@@ -66,6 +60,7 @@ async def verify(project: Project, tier: Tier, base: str | None) -> Verified:
         cwd=valid_unicode(str(project.folder)),
         ran_at=iso_time(time.time()),
         trees=list(dict.fromkeys(map(tree_hash, [before, after if only_added else before]))),
+        commands=results,
     )
     project.store.work_log.add(project.folder, run)
     return Verified(tier, run.command, run.exit_code, run.duration_ms, changed, "\n".join(outputs), run, results)
@@ -74,7 +69,7 @@ async def verify(project: Project, tier: Tier, base: str | None) -> Verified:
 def _planned(project: Project, tier: Tier, base: str | None) -> tuple[list[str], list[str], dict[str, str]]:
     repository = Repository(project.index)
     tree, root = repository.tree.required() if base else repository.tree, project.folder
-    changes = Changes.since(repository, "" if tree.problem else base_for(root, tree, base)[1], TaskScope())
+    changes = Changes(repository, "" if tree.problem else base_for(root, tree, base).commit, TaskScope())
     if not changes.tiers.full:
         raise UsageError("No test command was found in a package.json, Python project, Makefile, go.mod or Cargo.toml.")
     if not (commands := getattr(changes.tiers, tier)):

@@ -1,13 +1,14 @@
 """Before an edit to one file: what to know, how careful to be, and in which order to work."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
-from pal.base.errors import UsageError, did_you_mean
+from pal.base.errors import UsageError, did_you_mean, nearest
 from pal.base.masking import Mask
 from pal.base.text import iso_time, listed, plural, shorten, valid_unicode
 from pal.index.kinds import Kind, kind_of
@@ -81,6 +82,7 @@ class Briefing:
         has_history = repository.history.commits_of(self.path)
         self._was = self.path if has_history else repository.tree.origins.get(self.path, self.path)
         self._exists = os.path.lexists(repository.root / self.path)
+        self._is_conflicted = repository.tree.changes.get(self.path) == "conflicted"
 
     def explanation(self, mask: Mask, sessions: list[Hit]) -> reports.Explanation:
         with ThreadPoolExecutor(1) as beside:
@@ -94,6 +96,7 @@ class Briefing:
             recent_commits=commits,
             decisions=decisions,
             neighbors=self._known.neighbors,
+            likely_changes=[each.path for each in self._known.companions[:_MOST_SHOWN]],
             related_sessions=sessions,
         )
 
@@ -126,12 +129,24 @@ class Briefing:
         risk = self._known.risk
         state = "" if self._exists else " is not on disk, and"
         boundaries = "".join(f" It is at the {each.label} boundary." for each in self._known.boundaries)
-        return f"{self.path}{state} is of {risk.level} risk: {risk.reasons[0]}.{boundaries}"
+        return f"{self.path}{state} is of {risk.level} risk: {risk.reasons[0]}.{boundaries}{self._other_name}"
+
+    @cached_property
+    def _other_name(self) -> str:
+        """A path that is not there may be no new file, but an old name or a slip."""
+        if self._exists:
+            return ""
+        if (now := self._repository.name_now(self.path)) != self.path:
+            return f" It was renamed to {now}."
+        folder, name = posixpath.split(self.path)
+        beside = (posixpath.basename(path) for path in self._repository.files if posixpath.dirname(path) == folder)
+        near = not self._known.risk.churn_score and nearest(name, beside, cutoff=0.85)
+        return f" Did you mean {posixpath.join(folder, near)}?" if near else ""
 
     @cached_property
     def _verdict(self) -> Verdict:
         known = self._known
-        if known.risk.level == "high" or known.boundaries:
+        if known.risk.level == "high" or known.boundaries or self._is_conflicted:
             return "inspect_context_first"
         is_entangled = any(kind_of(each.path) != Kind.TEST for each in known.usual) or len(known.radius) > _MOST_SHOWN
         return "review_neighbors_first" if known.risk.level == "medium" or is_entangled else "safe_with_normal_review"
@@ -168,7 +183,7 @@ class Briefing:
         known, fast, is_safe = self._known, self._tiers.fast, self._verdict == "safe_with_normal_review"
         is_outside = bool(self._task.goal) and not in_scope(self.path, self._task.scope_paths)
         stops = [f"{self.path} is outside the task's scope."] * is_outside
-        stops += [f"{self.path} has a merge conflict."] * (self._repository.tree.changes.get(self.path) == "conflicted")
+        stops += [f"{self.path} has a merge conflict."] * self._is_conflicted
         asks = [f"the change alters {each.label} behaviour" for each in known.boundaries]
         if known.dependants:
             asks.append(f"its interface changes: {plural(len(known.dependants), 'file')} could be affected")

@@ -1,67 +1,49 @@
 """After edits: what has changed, what it puts at risk, and what is left to do."""
 
+import os
+import shlex
 from collections.abc import Callable
 from functools import cached_property
-
-from msgspec import Struct
-from msgspec.structs import replace
+from itertools import chain
 
 from pal.base.text import listed, plural
 from pal.index.kinds import Kind, kind_of
 from pal.insight import reports
 from pal.insight.boundaries import boundaries_of
 from pal.insight.briefing import confidence_in, confidence_of
+from pal.insight.checks import Checks
 from pal.insight.reports import ChangedFile, Guidance, TaskScope
 from pal.insight.repository import Known, Repository, command_on
 from pal.insight.tiers import Tiers
-from pal.insight.worktree import base_for, committed_since, contents_of, tree_hash
+from pal.insight.worktree import Base, base_for, committed_since, contents_of, tree_hash
 from pal.memory.sessions.records import Hit
 from pal.store.work_log import Verification
 
 MOST_STUDIED = 100  # Files. The others get only their risk and their boundaries.
-_TIERS = ("fast", "safe", "full")
-
-
-class _Checks(Struct, frozen=True):
-    runs: list[Verification]
-    current: dict[str, Verification]  # Each tier's latest run on the files as they are.
-
-    @classmethod
-    def of(cls, runs: list[Verification], contents: str) -> "_Checks":
-        runs = [replace(run, is_stale=contents not in run.trees) for run in runs]
-        return cls(runs, {run.tier: run for run in reversed(runs) if not run.is_stale})
-
-    @property
-    def failed(self) -> list[str]:
-        return [tier for tier in _TIERS if tier in self.current and self.current[tier].exit_code]
-
-    def cover(self, tier: str) -> bool:
-        return not self.failed and any(each in self.current for each in _TIERS[_TIERS.index(tier) :])
-
-    @property
-    def sentence(self) -> str:
-        if self.failed:
-            return f" The {self.failed[0]} tier fails."
-        if self.current:
-            return f" The {max(self.current, key=_TIERS.index)} tier passes on these files."
-        return " The last checks ran on other contents." * bool(self.runs)
+_RUNS_SHOWN = 5
+_NO_BASE = "No main branch was found, so commits are left out. Name a base."
 
 
 class Changes:
-    def __init__(self, repository: Repository, committed: dict[str, str], task: TaskScope) -> None:
-        self._repository, self._tree, self._committed, self._task = repository, repository.tree, committed, task
-        paths = sorted({*committed, *self._tree.changes})
+    def __init__(self, repository: Repository, since: str, task: TaskScope) -> None:
+        """With no commit as `since`, those of the working tree alone."""
+        self._repository, self._tree, self._task = repository, repository.tree, task
+        self._committed = committed_since(repository.root, since)
+        paths = sorted({*self._committed.changes, *self._tree.changes} - {*self._tree.origins.values()})
+        paths += [path for path in self._tree.origins.values() if path in self._tree.changes]  # Moved, and made anew.
         self.paths = sorted(paths, key=lambda path: repository.gravity(path, self._tree.origins.get(path)))
-
-    @classmethod
-    def since(cls, repository: Repository, commit: str, task: TaskScope) -> "Changes":
-        return cls(repository, committed_since(repository.root, commit), task)
 
     @cached_property
     def known(self) -> dict[str, Known]:
-        names = {path: self._tree.origins.get(path, path) for path in self.paths[:MOST_STUDIED]}
-        self._repository.allow_for([*names, *names.values()])
-        return {path: self._repository.about(path, was) for path, was in names.items()}
+        names = {
+            path: (self._tree.origins.get(path, path), self._first_name(path)) for path in self.paths[:MOST_STUDIED]
+        }
+        self._repository.allow_for([*names, *chain.from_iterable(names.values())])
+        return {path: self._repository.about(path, *earlier) for path, earlier in names.items()}
+
+    def _first_name(self, path: str) -> str:
+        at_head = self._tree.origins.get(path, path)
+        return self._committed.origins.get(at_head, at_head)
 
     @cached_property
     def tiers(self) -> Tiers:
@@ -76,7 +58,8 @@ class Changes:
         repository = self._repository
         files, freshness = [each for each in self.files if each.path in self._tree.changes], repository.freshness
         summary = f"{_counted(files)} in the working tree." if files else "The working tree is clean."
-        after = "pal index" if freshness.is_stale else "pal review"
+        where = f" -C {shlex.quote(str(repository.root))}" * (not os.path.samefile(".", repository.root))
+        after = f"pal index{where}" if freshness.is_stale else "pal review"
         return reports.ChangedNow(
             summary=summary + self._drift,
             freshness=freshness,
@@ -87,15 +70,16 @@ class Changes:
             task=self._task,
         )
 
-    def review(self, base: str, merge_base: str, runs: list[Verification], sessions: list[Hit]) -> reports.Review:
+    def review(self, base: Base, runs: list[Verification], sessions: list[Hit]) -> reports.Review:
         repository = self._repository
-        checks = _Checks.of(runs, tree_hash(contents_of(repository.root, self._tree)) if runs else "")
+        checks = Checks.of(runs, tree_hash(contents_of(repository.root, self._tree)) if runs else "", self.tiers)
         judged = [confidence_in(repository, known) for known in self.known.values()]
         score = sum(each.score for each, _ in judged) // len(judged) if judged else 100
-        guidance = self._guidance(checks, list(dict.fromkeys(gap for _, gaps in judged for gap in gaps))[:10])
-        summary = f"{_counted(self.files)} since {base}.{self._drift}{checks.sentence}"
+        gaps = [*[_NO_BASE] * base.is_guess, *dict.fromkeys(gap for _, gaps in judged for gap in gaps)]
+        guidance = self._guidance(checks, base, gaps[:10])
+        summary = f"{_counted(self.files)} since {base.name}.{self._drift}{checks.sentence}"
         return reports.Review(
-            summary=summary if self.paths else f"Nothing has changed since {base}.{self._drift}",
+            summary=summary if self.paths else f"Nothing has changed since {base.name}.{self._drift}",
             freshness=repository.freshness,
             evidence=repository.evidence("working_tree", *["sessions"] * bool(sessions), *["checks"] * bool(runs)),
             confidence=confidence_of(score, [f"the mean of {plural(len(judged), 'file')}"]),
@@ -103,18 +87,18 @@ class Changes:
             action_guidance=guidance,
             task=self._task,
             test_commands=self.tiers.fast,
-            base_ref=base,
+            base_ref=base.name,
             head_ref=self._tree.branch or "HEAD",
-            merge_base=merge_base,
+            merge_base=base.commit,
             changed_files=self.files,
             required_tests=list(dict.fromkeys(test for known in self.known.values() for test in known.tests)),
             boundary_warnings=guidance.boundary_warnings,
             related_sessions=sessions,
-            verification_history=checks.runs,
+            verification_history=checks.runs[:_RUNS_SHOWN],
             notes=self._notes(),
         )
 
-    def _guidance(self, checks: "_Checks", gaps: list[str]) -> Guidance:
+    def _guidance(self, checks: Checks, base: Base, gaps: list[str]) -> Guidance:
         grave = [each.path for each in self.files if each.needs_review]
         due = next(iter(checks.failed), "safe" if grave else "fast")
         commands: list[str] = [] if checks.cover(due) else getattr(self.tiers, due)
@@ -124,12 +108,14 @@ class Changes:
             *[f"Outside the task's scope: {listed(self._task.out_of_scope_changed)}."] * self._task.has_scope_drift,
             *(f"{path} has a merge conflict." for path, status in self._tree.changes.items() if status == "conflicted"),
         ]
-        afterwards = "pal task show" if self._task.has_scope_drift else "pal handoff"
+        named = f" {shlex.quote(base.name)}" * base.is_named
+        verify = f"pal verify {due}" + f" --base{named}" * base.is_named
+        afterwards = "pal task show" if self._task.has_scope_drift else f"pal handoff{named}"
         labels = dict.fromkeys(each.label for each in boundaries)
         return Guidance(
             inspect_first=grave[:5],
             run_next=commands,
-            recommended_next_command=f"pal verify {due}" if commands or checks.failed else afterwards,
+            recommended_next_command=verify if commands or checks.failed else afterwards,
             safe_to_edit_alone=not (grave or stops),
             must_review=bool(grave or stops),
             must_verify=bool(commands or checks.failed),
@@ -168,10 +154,14 @@ class Changes:
 
     def _described(self, path: str) -> ChangedFile:
         repository, status, known = self._repository, self._tree.changes.get(path, ""), self.known.get(path)
-        sources = ["committed"] * (path in self._committed) + ["working_tree"] * bool(status)
+        committed, first_name = (
+            self._committed.changes.get(self._tree.origins.get(path, path), ""),
+            self._first_name(path),
+        )
+        sources = ["committed"] * bool(committed) + ["working_tree"] * bool(status)
         level = repository.level_of(self._tree.origins.get(path, path)) if repository.index.is_built else "unknown"
         labels, tests = [each.label for each in boundaries_of(path)], known.tests if known else []
-        is_source = kind_of(path) == Kind.SOURCE and (status or self._committed[path]) != "deleted"
+        is_source = kind_of(path) == Kind.SOURCE and (status or committed) != "deleted"
         return ChangedFile(
             path,
             working_tree_status=status,
@@ -183,6 +173,8 @@ class Changes:
             boundary_labels=labels,
             needs_review=level == "high" or bool(labels),
             needs_tests=is_source and set(tests).isdisjoint(self.paths),
+            committed_status=committed,
+            renamed_from=first_name * (first_name != path),
         )
 
     def _notes(self) -> list[str]:
@@ -192,7 +184,15 @@ class Changes:
             for each in known.usual
             if each.path not in self.paths
         }
-        notes = [f"{path} {each.reason}, but not this time." for path, each in reversed(left_out.values())][:10]
+        old_names = {self._first_name(path) for path in self.known} - self._repository.files
+        notes = [
+            *(
+                f"{old} is gone, but {listed(users)} still {'imports' if len(users) == 1 else 'import'} it."
+                for old in sorted(old_names)
+                if (users := sorted(self._repository.links.importers(old)))
+            ),
+            *(f"{path} {each.reason}, but not this time." for path, each in reversed(left_out.values())),
+        ][:10]
         return notes + [f"Only the {MOST_STUDIED} riskiest files were given tests and a blast radius."] * (
             len(self.paths) > MOST_STUDIED
         )
@@ -205,11 +205,9 @@ def reviewed(
     runs: list[Verification],
     sessions_on: Callable[[list[str]], list[Hit]],
 ) -> tuple[Changes, reports.Review]:
-    base, merge_base = base_for(repository.root, repository.tree.required(), named)
-    changes = Changes.since(repository, merge_base, task)
-    return changes, changes.review(
-        base, merge_base, runs, sessions_on(changes.paths[:MOST_STUDIED]) if changes.paths else []
-    )
+    base = base_for(repository.root, repository.tree.required(), named)
+    changes = Changes(repository, base.commit, task)
+    return changes, changes.review(base, runs, sessions_on(changes.paths[:MOST_STUDIED]) if changes.paths else [])
 
 
 def _counted(files: list[ChangedFile]) -> str:

@@ -4,7 +4,7 @@ import heapq
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, cached_property, lru_cache
 from itertools import islice
 
@@ -14,41 +14,9 @@ from pal.index.imports import module_parts
 from pal.index.kinds import Kind, kind_of
 from pal.insight.history import BULK, History
 from pal.insight.links import Links
+from pal.insight.odds import ranked
 
-# Log odds for each of `Scorer.signals`, from `benchmarks/insight fit`.
-WEIGHTS = {
-    "together": 0.78,
-    "together, plain": -0.61,
-    "together lately": 0.07,
-    "together just now": 0.04,
-    "times together": 0.10,
-    "with its folder": 0.19,
-    "with its folder, if unknown": -0.08,
-    "with its likes": 0.18,
-    "with its likes, if unknown": 0.25,
-    "together, from its side": 0.97,
-    "never together": 0.28,
-    "test of a source": 1.07,
-    "source of a test": 0.39,
-    "active": -0.01,
-    "active just now": 0.38,
-    "its commits": -0.11,
-    "same stem": -1.07,
-    "its test": 1.21,
-    "its test, and near": -0.21,
-    "shared words": 0.74,
-    "words in its path": 0.16,
-    "close": 0.45,
-    "close, if unknown": 2.50,
-    "same folder": 0.11,
-    "imported": 0.39,
-    "imports it": 0.41,
-    "test that imports it": 0.40,
-    "same suffix": -0.41,
-    "same kind": 0.25,
-    "source": -0.15,
-    "test": -0.53,
-}
+MOST_TESTS, _MOST_NAMESAKES = 5, 2
 _OWN_COMMITS, _LATEST_COMMITS = 300, 600
 _MOST = {"together": 80, "active": 40, "named": 60, "beside": 40, "linked": 60}  # Candidates from each source.
 _SHORT_LIFE, _LONG_LIFE = 12, 250  # Half-lives, in commits.
@@ -57,7 +25,6 @@ _OF_TESTS = frozenset(("test", "tests", "spec", "specs", "testing", "it"))
 
 class Companion(Struct, frozen=True):
     path: str
-    chance: float  # That it is the next other file of a commit to this one.
     together: int  # Commits, sweeps left out.
     weight: float  # The same, with old and large ones counting less.
     is_test: bool
@@ -73,22 +40,16 @@ class Companions(Struct, frozen=True, dict=True):
     def of(self, path: str) -> list[Companion]:
         """The likeliest first."""
         scorer = Scorer(self, path)
-        odds = {
-            other: math.exp(sum(WEIGHTS.get(n, 0) * v for n, v in scorer.signals(other).items()))
-            for other in scorer.candidates()
-        }
-        total = sum(odds.values())
         return [
             Companion(
                 other,
-                odds[other] / total,
                 scorer.counts.get(other, 0),
                 scorer.long.get(other, 0),
                 _traits(other).is_test,
                 scorer.is_tied(other),
-                bool(_traits(path).stem) and _traits(other).stem == _traits(path).stem,
+                scorer.is_namesake(other),
             )
-            for other in sorted(odds, key=lambda other: (-odds[other], other))
+            for other in ranked({other: scorer.signals(other) for other in scorer.candidates()})
         ]
 
     @cached_property
@@ -109,6 +70,14 @@ class Companions(Struct, frozen=True, dict=True):
                 short[path] += 0.5 ** (age / _SHORT_LIFE) / len(paths) ** 0.5
                 long[path] += 0.5 ** (age / _LONG_LIFE) / len(paths) ** 0.5
         return short, long
+
+
+def likeliest_tests(companions: list[Companion], others: Iterable[str], can_run: Callable[[str], bool]) -> list[str]:
+    """`others` fill the list. Those that bear the file's name come first, however long ago they last changed."""
+    tied = [each for each in companions if each.is_tied and each.is_test]
+    namesakes = islice(filter(can_run, (each.path for each in tied if each.is_namesake)), _MOST_NAMESAKES)
+    likely = dict.fromkeys([*namesakes, *(each.path for each in tied), *others])
+    return list(islice(filter(can_run, likely), MOST_TESTS))
 
 
 class _Traits(Struct, frozen=True):
@@ -200,6 +169,11 @@ class Scorer:
             *busiest("linked", self._importers),
         }
         return sorted(path for path in found if path != self._path and path in files)
+
+    def is_namesake(self, path: str) -> bool:
+        """By the whole name; or by that and its folder, as `signal_ctrl_c` is to `signal/ctrl_c`."""
+        own, other = self._own, _traits(path)
+        return bool(own.stem) and (own.stem == other.stem or own.words <= other.words <= own.words | own.folder_words)
 
     def is_tied(self, path: str) -> bool:
         own, other = self._own, _traits(path)

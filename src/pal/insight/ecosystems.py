@@ -5,6 +5,7 @@ import posixpath
 import re
 import shlex
 import shutil
+import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from pal.index.packages import crate_name, lenient_json, table_in
 from pal.insight.test_commands import detect_test_command
 
 _SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
+_EACH_PACKAGE = re.compile(r"^(?!.*--filter).*(\b(turbo|lerna run|nx run-many|workspaces)\b|pnpm.* (-r|--recursive)\b)")
 _EXEC = {"pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run", "npm": "npx --no"}
 
 
@@ -48,6 +50,7 @@ class Commands(Struct, frozen=True):
     builds: list[str] = []
     by_package: bool = False
     few: Callable[[list[str]], str] | None = None  # For the fast tier, where it can do with less than `some`.
+    run_from_top: list[str] = []  # Those that the workspace's own commands run.
 
 
 class Ecosystem(Struct, frozen=True):
@@ -78,14 +81,16 @@ def _python(part: Part) -> Commands | None:
     return Commands(suite and prefix + suite, some, [prefix + each for each in checks]) if suite or checks else None
 
 
+def _scripts_of(part: Part) -> dict[str, str]:
+    scripts = table_in(lenient_json(part.read("package.json")), "scripts")
+    return {name: text for name, text in scripts.items() if isinstance(text, str)}
+
+
 def _script(part: Part) -> Commands | None:
-    manifest = lenient_json(part.read("package.json"))
-    scripts = {name: text for name, text in table_in(manifest, "scripts").items() if isinstance(text, str)}
+    scripts, at_top = _scripts_of(part), _scripts_of(Part(part.root, "", [])) if part.folder else {}
     locks = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
     tool, test = next((tool for lock, tool in locks.items() if part.has(lock)), "npm"), scripts.get("test", "")
     suite = "" if not test or "no test specified" in test else "bun run test" if tool == "bun" else f"{tool} test"
-    if part.folder and not suite:  # A workspace's package, which the top one tests.
-        return None
 
     def some(tests: list[str]) -> str:
         if plain := re.fullmatch(r"(vitest|jest|mocha)( run| --[\w-]+)*|(node --test)\b[^&|;]*", test):
@@ -96,7 +101,10 @@ def _script(part: Part) -> Commands | None:
 
     checks = [f"{tool} run {name}" for name in ("lint", "typecheck", "type-check", "check") if name in scripts]
     checks = [check for check in checks if not re.search(r"--(fix|write)\b", scripts[check.rpartition(" ")[2]])]
-    return Commands(suite, some, checks, [f"{tool} run build"] * ("build" in scripts)) if suite or checks else None
+    builds = [f"{tool} run build"] * ("build" in scripts)
+    every = [*checks, suite, *builds]
+    shared = [command for command in every if _EACH_PACKAGE.search(at_top.get(command.rpartition(" ")[2], ""))]
+    return Commands(suite, some, checks, builds, run_from_top=shared) if any(every) else None
 
 
 def _go(part: Part) -> Commands | None:
@@ -111,7 +119,8 @@ def _rust(part: Part) -> Commands | None:
         return None
     is_member = part.folder and "[workspace" in Part(part.root, "", []).read("Cargo.toml")
     whole, own = " --workspace" * ("[workspace" in manifest and not is_member), crate_name(manifest)
-    some = f"cargo test -p {own}" if own and whole else "cargo test"
+    features = "" if whole else _features_in(manifest)
+    some = f"cargo test -p {own}{_features_in(manifest)}" if own and whole else f"cargo test{features}"
 
     def few(files: list[str]) -> str:
         names = [found[1] for path in files if (found := re.fullmatch(r"tests/([^/]+)\.rs", path))]
@@ -119,8 +128,17 @@ def _rust(part: Part) -> Commands | None:
         units = ["--lib"] * part.has_own("src/lib.rs") + ["--bins"] * part.has_own("src/main.rs")
         return " ".join([some, *units * has_units, *(f"--test {shlex.quote(name)}" for name in names)])
 
-    checks = [f"cargo check{whole} --all-targets"]
-    return Commands(f"cargo test{whole}", lambda _: some, checks, by_package=True, few=few)
+    checks, suite = [f"cargo check{whole}{features} --all-targets"], f"cargo test{whole}{features}"
+    shared = [*checks, suite] * bool(is_member and not features)
+    return Commands(suite, lambda _: some, checks, by_package=True, few=few, run_from_top=shared)
+
+
+def _features_in(manifest: str) -> str:
+    """Without its features, cargo passes a crate whose tests it never compiled."""
+    with contextlib.suppress(tomllib.TOMLDecodeError):
+        features = table_in(tomllib.loads(manifest), "features").keys() - {"default"}
+        return " --features full" if "full" in features else " --all-features" * bool(features)
+    return ""
 
 
 def _java(part: Part) -> Commands | None:

@@ -139,6 +139,14 @@ class HistoryStore(Struct, frozen=True):
             replace_file(self._path("history"), msgspec.msgpack.encode(new), None)
         return new
 
+    def last_name(self, path: str, history: History) -> str:
+        shas, renames = set(history.shas), dict[str, str]()
+        for commit in self._load("commits", list[Commit]) or ():
+            renames |= {old: new for _, new, old in commit.changes if old and commit.sha in shas}
+        while path in renames and path not in history.numbers:
+            path = renames.pop(path)
+        return path
+
     def _forget(self) -> None:
         for name in ("history", "commits"):
             self._path(name).unlink(missing_ok=True)

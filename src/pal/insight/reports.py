@@ -128,6 +128,7 @@ class Explanation(OfFile, frozen=True, kw_only=True):
     recent_commits: list[CommitSummary]
     decisions: list[Decision]
     neighbors: list[Neighbor]
+    likely_changes: list[str]
     related_sessions: list[Hit]
 
 
@@ -154,6 +155,8 @@ class ChangedFile(Struct, frozen=True):
     boundary_labels: list[str]
     needs_review: bool
     needs_tests: bool
+    committed_status: str
+    renamed_from: str
 
 
 class ChangedNow(Grounded, frozen=True, kw_only=True):

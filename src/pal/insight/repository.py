@@ -4,7 +4,7 @@ import shlex
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from pal.index.index import Index
 from pal.index.kinds import Kind, kind_of
 from pal.insight import risk
 from pal.insight.boundaries import Boundary, boundaries_of
-from pal.insight.companions import Companion, Companions
+from pal.insight.companions import MOST_TESTS, Companion, Companions, likeliest_tests
 from pal.insight.history import BULK, FIX, REVERT, History, HistoryStore
 from pal.insight.links import Links, current_links, stored_links, with_absent
 from pal.insight.reports import Evidence, Freshness, IndexStatus, Neighbor, Risk
@@ -23,7 +23,7 @@ from pal.insight.tiers import Tiers, is_runnable_test, tiers_for
 from pal.insight.worktree import Worktree, head_of, worktree_of
 
 _DAY = 86_400
-_MOST_TESTS, _MOST_IN_RADIUS, _MOST_NEIGHBORS = 5, 20, 10
+_MOST_IN_RADIUS, _MOST_NEIGHBORS = 20, 10
 _LATELY = 50  # A file's commits, by which its habits are told.
 
 
@@ -113,11 +113,11 @@ class Repository:
             links, stand_ins = self.links, dict.fromkeys(absent, "absent\n")
             self.links = self.index.read(lambda view: with_absent(view, links, absent), stand_ins)
 
-    def about(self, path: str, was: str = "") -> Known:
-        """`was` is its name in the history, if it has been renamed since."""
+    def about(self, path: str, was: str = "", before: str = "") -> Known:
+        """`was` is its name in the history, if it has been renamed since. Some may still import it as `before`."""
         companions = [each for each in self._companions.of(was or path) if each.path != path]
         neighbors, usual = self._neighbors(was or path, companions)
-        dependants = self.links.dependants([path, was or path])
+        dependants = self.links.dependants([path, was or path, before or path])
         likely = {each.path: place for place, each in enumerate(companions)}
         reached = sorted(dependants, key=lambda other: (dependants[other], likely.get(other, len(likely)), other))
         near = dict.fromkeys([*(each.path for each in usual), *reached])
@@ -138,22 +138,33 @@ class Repository:
         changed = [*(each.path for each in known), *also]
         near = [test for each in known for test in each.tests]
         far = {path for each in known for path in each.dependants} | self.links.dependants(also).keys()
-        return tiers_for(self.root, self.files, changed, near, sorted(far))
+        untraced = [*(each.path for each in known if not self._is_traced(each)), *also]
+        return tiers_for(self.root, self.files, changed, near, sorted(far), untraced)
+
+    def name_now(self, path: str) -> str:
+        """Of a file that was renamed."""
+        now = self._store.last_name(path, self.history)
+        return next((new for new, old in self.tree.origins.items() if old == now), now)
+
+    def _is_traced(self, known: Known) -> bool:
+        """Whether imports tell which tests it bears on. They do not for data, settings and pytest's fixtures."""
+        reached = [known.path, *known.dependants]
+        is_shared = any(path.endswith("conftest.py") for path in reached)
+        return not is_shared and any(is_runnable_test(self.root, path) for path in reached)
 
     @cached_property
     def _companions(self) -> Companions:
         return Companions(self.history, self.links, self.files)
 
     def _tests(self, path: str, companions: list[Companion], reached: list[str]) -> list[str]:
-        """Itself, if it is one. Of the likeliest, one that bears its name comes first."""
-        tied = [each for each in companions if each.is_tied and each.is_test]
+        """Itself first, if it is one."""
         # Nothing imports a new file yet, so the tests of what it uses are the nearest.
         used = [] if self.history.commits_of(path) else self.links.imports(path)
-        beside = (other for each in used for other in self.links.importers(each))
-        likely = dict.fromkeys([*[path] * (path in self.files), *(each.path for each in tied), *reached, *beside])
-        found = islice((test for test in likely if is_runnable_test(self.root, test)), _MOST_TESTS)
-        namesakes = {path, *(each.path for each in tied if each.is_namesake)}
-        return sorted(found, key=lambda test: test not in namesakes)
+        beside = (other for each in used for other in self.links.importers(each) if other != path)
+        own = [path] * (path in self.files and is_runnable_test(self.root, path))
+        return [*own, *likeliest_tests(companions, [*reached, *beside], partial(is_runnable_test, self.root))][
+            :MOST_TESTS
+        ]
 
     def _neighbors(self, path: str, companions: list[Companion]) -> tuple[list[Neighbor], list[Neighbor]]:
         history = self.history
@@ -177,9 +188,13 @@ class Repository:
         history, commits = self.history, self.history.commits_of(was)
         score, lately = history.ranks.get(was, 0), [c for c in commits if len(history.files[c]) <= BULK][-_LATELY:]
         recent = sum(history.times[commit] > time.time() - 30 * _DAY for commit in commits)
-        is_notable = score >= risk.MEDIUM and kind_of(path) == Kind.SOURCE
+        rank = (
+            f"more likely to need a fix than {score}%"
+            if score >= 50
+            else f"less likely to need a fix than {99 - score}%"
+        )
         reasons = [
-            *[f"more likely to need a fix than {score}% of the source files here"] * is_notable,
+            *[f"{rank} of the source files here"] * bool(score and lately and kind_of(path) == Kind.SOURCE),
             *_record([history.fixes[commit] for commit in lately], len(commits)),
             *(each.reason for each in usual[:3]),
             *[f"{plural(recent, 'commit')} in the last 30 days"] * bool(recent),

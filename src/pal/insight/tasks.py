@@ -10,7 +10,7 @@ from pal.base.errors import UsageError
 from pal.base.git import output_of
 from pal.base.text import iso_time, valid_unicode
 from pal.insight.reports import TaskScope
-from pal.insight.worktree import Worktree, blob_hash, committed_since
+from pal.insight.worktree import Worktree, base_for, blob_hash, committed_since
 from pal.store.work_log import Task
 
 LONGEST_GOAL = 2000
@@ -38,12 +38,7 @@ def standing_of(task: Task | None, root: Path, tree: Worktree) -> TaskScope:
     """What was changed before it began counts only if it has changed again."""
     if task is None:
         return TaskScope()
-    if task.commit == tree.head:
-        committed = []
-    elif task.commit:  # After a rebase or a switch, what the other line of work did is not the task's.
-        committed = list(committed_since(root, output_of(root, "merge-base", task.commit, "HEAD").strip()))
-    else:
-        committed = output_of(root, "ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0")[:-1]
+    committed = set() if task.commit == tree.head else _committed_for(task, root, tree)
     before = task.already_changed
     changed = sorted(
         path
@@ -52,3 +47,13 @@ def standing_of(task: Task | None, root: Path, tree: Worktree) -> TaskScope:
     )
     outside = [path for path in changed if not in_scope(path, task.scope)]
     return TaskScope(task.goal, task.scope, task.started_at, sorted({*changed} - {*outside}), outside, bool(outside))
+
+
+def _committed_for(task: Task, root: Path, tree: Worktree) -> set[str]:
+    """What came in with a merge, a rebase or a switch is not the task's."""
+    if not task.commit:
+        return set(output_of(root, "ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0")[:-1])
+    paths = committed_since(root, output_of(root, "merge-base", task.commit, "HEAD").strip()).paths
+    base = base_for(root, tree, None)
+    is_on_main = base.is_guess or base.name.rpartition("/")[2] == tree.branch or base.commit == tree.head
+    return paths if is_on_main else paths & committed_since(root, base.commit).paths

@@ -14,7 +14,8 @@ from pal.insight.ecosystems import ECOSYSTEMS, Commands, Ecosystem, Part, shell_
 from pal.insight.test_commands import detect_test_command
 
 MOST_NAMED = 30  # With more tests than this, the whole suite is run.
-_MOST_PROJECTS = 20
+_CODE = tuple(suffix for each in ECOSYSTEMS for suffix in each.suffixes)
+_MANIFESTS = tuple(name for each in ECOSYSTEMS for name in each.manifests)
 _RUNNABLE = re.compile(
     r"(^|/)(test[^/]*|[^/]*_tests?)\.py$|[._](test|spec)\.\w+$|Tests?\.\w+$"
     r"|(^|/)tests/(?!mod\.)[^/]+\.rs$|__tests__/[^/]+\.[cm]?[jt]sx?$"
@@ -38,15 +39,20 @@ def is_runnable_test(root: Path, path: str) -> bool:
 
 
 def tiers_for(
-    root: Path, files: Collection[str], changed: Sequence[str], near: Sequence[str], far: Sequence[str]
+    root: Path,
+    files: Collection[str],
+    changed: Sequence[str],
+    near: Sequence[str],
+    far: Sequence[str],
+    untraced: Sequence[str] = (),
 ) -> Tiers:
-    """`near` are the likeliest tests, and `far` all that depends on what changed."""
+    """`near` are the likeliest tests, and `far` all that depends on what changed. Any test may need the `untraced`."""
     by_suffix = defaultdict(list)
     for path in files:
         by_suffix[path[path.rfind(".") :]].append(path)
     kinds = [_Projects(root, by_suffix, ecosystem, changed) for ecosystem in ECOSYSTEMS]
     fast = [command for each in kinds for command in each.fast(near)]
-    safe = [command for each in kinds for command in each.safe([*near, *far])]
+    safe = [command for each in kinds for command in each.safe([*near, *far], untraced)]
     known = [command for each in kinds for command in each.full()]
     # A Makefile's targets come after the others, as they may do more.
     targets = re.findall(r"(?m)^(lint|check|test)\s*:(?!=)", Part(root, "", []).read("Makefile"))
@@ -66,34 +72,42 @@ class _Projects:
         named = (path for name in ecosystem.manifests for path in by_suffix.get(name[name.rfind(".") :], ()))
         self._homes = {posixpath.dirname(path) for path in named if self._is_manifest(path)}
         self._known: dict[str, Commands | None] = {}
-        self._touched = self._grouped(p for p in changed if p.endswith(ecosystem.suffixes) or self._is_manifest(p))
+        self._changed = [path for path in changed if path.endswith(ecosystem.suffixes) or self._is_manifest(path)]
+        self._touched = self._grouped(self._changed)
 
     def fast(self, near: Sequence[str]) -> Iterator[str]:
         for folder, commands, paths in self._concerned(near):
             command = (commands.few or commands.some)(paths) if paths else commands.suite * (folder in self._touched)
             yield from _in(folder, [commands.suite if _count(commands, paths) > MOST_NAMED else command])
 
-    def safe(self, reached: Sequence[str]) -> Iterator[str]:
-        for folder, commands, paths in self._concerned(reached):
-            has_manifest = any(map(self._is_manifest, self._touched.get(folder, ())))
-            is_narrow = 0 < _count(commands, paths) <= MOST_NAMED and not has_manifest
+    def safe(self, reached: Sequence[str], untraced: Sequence[str]) -> Iterator[str]:
+        own = (
+            path
+            for path in untraced
+            if path.endswith(self._ecosystem.suffixes) or not path.endswith(_CODE + _MANIFESTS)
+        )
+        whole = self._grouped(
+            [*(p for p in own if kind_of(p) != Kind.DOCUMENT), *filter(self._is_manifest, self._changed)]
+        )
+        for folder in self._grouped(self._changed, with_suite=False):
+            yield from _in(folder, commands.checks if (commands := self._commands(folder)) else [])
+        if "" in whole and not self._has_suite(""):  # It lies above every project.
+            whole |= {folder: [] for folder in sorted(filter(_is_product, self._homes))}
+        for folder, commands, paths in self._concerned(reached, whole):
+            is_narrow = 0 < _count(commands, paths) <= MOST_NAMED and folder not in whole
             yield from _in(folder, [*commands.checks, commands.some(paths) if is_narrow else commands.suite])
 
     def full(self) -> Iterator[str]:
-        """At the top, if its commands cover what is below it; else in each project."""
-        top = self._commands("")
-        is_covered = top and top.suite and not top.suite.startswith("go ")
-        below = [] if is_covered else sorted(filter(_is_product, self._homes))[:_MOST_PROJECTS]
-        is_workspace = top and top.suite.endswith("--workspace")
-        for folder in dict.fromkeys(["", *below, *([] if is_workspace else self._touched)]):
+        for folder in dict.fromkeys(["", *sorted(filter(_is_product, self._homes)), *self._touched]):
             if commands := self._commands(folder):
-                yield from _in(folder, [*commands.checks, commands.suite, *commands.builds])
+                every = [*commands.checks, commands.suite, *commands.builds]
+                yield from _in(folder, [command for command in every if command not in commands.run_from_top])
 
-    def _concerned(self, paths: Sequence[str]) -> Iterator[tuple[str, Commands, list[str]]]:
+    def _concerned(self, paths: Sequence[str], also: Iterable[str] = ()) -> Iterator[tuple[str, Commands, list[str]]]:
         """Each project with what its test command is to be given."""
         suffixes = self._ecosystem.suffixes
         groups = self._grouped(path for path in paths if path.endswith(suffixes))
-        for folder in dict.fromkeys([*self._touched, *filter(_is_product, groups)]):
+        for folder in dict.fromkeys([*self._touched, *filter(_is_product, [*groups, *also])]):
             if commands := self._commands(folder):
                 own = dict.fromkeys(groups.get(folder, ()))
                 if commands.by_package:
@@ -116,12 +130,15 @@ class _Projects:
             self._known[folder] = self._ecosystem.commands_of(Part(self._root, folder, inside)) if inside else None
         return self._known[folder]
 
-    def _grouped(self, paths: Iterable[str]) -> dict[str, list[str]]:
-        """By the nearest folder above each that has commands of its own."""
-        groups = defaultdict(list)
+    def _has_suite(self, folder: str) -> bool:
+        return bool((commands := self._commands(folder)) and commands.suite)
+
+    def _grouped(self, paths: Iterable[str], *, with_suite: bool = True) -> dict[str, list[str]]:
+        """By the nearest folder above each that has tests, or else any command, of its own."""
+        groups, counts = defaultdict(list), self._has_suite if with_suite else self._commands
         for path in paths:
             home = path.rpartition("/")[0]
-            while home and not (home in self._homes and self._commands(home)):
+            while home and not (home in self._homes and counts(home)):
                 home = home.rpartition("/")[0]
             groups[home].append(path[len(home) + bool(home) :])
         return groups

@@ -3,7 +3,9 @@
 import contextlib
 import hashlib
 import os
+import shutil
 import stat
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,7 +16,12 @@ from pal.base.git import git, output_of, repository_root
 from pal.base.text import shorten
 from pal.index.walk import CLUTTER
 
-_USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_MAIN_NAMES = ("main", "master", "trunk", "develop")
+_USUAL_BASES = (
+    *(f"{remote}/{name}" for remote in ("origin", "upstream") for name in ("HEAD", *_MAIN_NAMES)),
+    *_MAIN_NAMES,
+)
+_OTHERS = ("-z", "--others", "--exclude-standard", *(f"--exclude={name}/" for name in CLUTTER))
 _STATUSES = {"A": "added", "D": "deleted", "R": "renamed", "C": "added", "T": "modified", "M": "modified"}
 
 
@@ -29,6 +36,22 @@ class Worktree(Struct, frozen=True):
         if self.problem:
             raise UsageError(f"{self.problem}, so there is nothing to compare the files with.")
         return self
+
+
+class Committed(Struct, frozen=True):
+    changes: dict[str, str]
+    origins: dict[str, str]
+
+    @property
+    def paths(self) -> set[str]:
+        return {*self.changes, *self.origins.values()}
+
+
+class Base(Struct, frozen=True):
+    name: str
+    commit: str  # Its merge base with HEAD.
+    is_named: bool = False
+    is_guess: bool = False
 
 
 def worktree_of(root: Path) -> Worktree:
@@ -59,8 +82,7 @@ def _untracked(root: Path, changes: dict[str, str]) -> dict[str, str]:
     """Git has named only the top of each new folder. Packages and caches that nobody ignored stay out."""
     paths = [path for path, status in changes.items() if status == "untracked"]
     if any(path.endswith("/") or not path for path in paths):
-        options = ("-z", "--others", "--exclude-standard", *(f"--exclude={name}/" for name in CLUTTER))
-        paths = output_of(root, "ls-files", *options).split("\0")[:-1]
+        paths = output_of(root, "ls-files", *_OTHERS).split("\0")[:-1]
     return {path.rstrip("/"): "untracked" for path in paths}
 
 
@@ -70,13 +92,15 @@ def head_of(root: Path) -> tuple[str, str]:
     return (names[0], names[1]) if names else ("", "")
 
 
-def base_for(root: Path, tree: Worktree, named: str | None) -> tuple[str, str]:
-    """Its name, and its merge base with HEAD. By default it is the main branch, or HEAD where there is none."""
-    for name in [named] if named else _USUAL_BASES:
+def base_for(root: Path, tree: Worktree, named: str | None) -> Base:
+    """By default the main branch, or HEAD where there is none."""
+    refs = (f"refs/{'remotes' if '/' in name else 'heads'}/{name}" for name in _USUAL_BASES)
+    there = [] if named else output_of(root, "for-each-ref", "--format=%(refname:lstrip=2)", *refs).split()
+    for name in [named] if named else [name for name in _USUAL_BASES if name in there]:
         found = output_of(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         if commit := found.strip():
             if shared := output_of(root, "merge-base", commit, "HEAD").strip():
-                return name, shared
+                return Base(name, shared, bool(named))
             if named:
                 raise PalError(
                     f"{name} and HEAD share no commit. In a shallow clone, `git fetch --unshallow` brings it."
@@ -85,19 +109,20 @@ def base_for(root: Path, tree: Worktree, named: str | None) -> tuple[str, str]:
         raise UsageError(
             f"git knows no commit {shorten(named, 80)}. Name a branch, a tag or a hash; fetch it if need be."
         )
-    return "HEAD", tree.head
+    return Base("HEAD", tree.head, is_guess=bool(tree.head))
 
 
-def committed_since(root: Path, commit: str) -> dict[str, str]:
+def committed_since(root: Path, commit: str) -> Committed:
     """Each file with its status. A renamed one goes by its new name."""
     listing = (
         output_of(root, "diff-tree", "-r", "-z", "--relative", "--name-status", "-M", commit, "HEAD") if commit else ""
     )
-    fields, changes = iter(listing.split("\0")[:-1]), {}
+    fields, found = iter(listing.split("\0")[:-1]), Committed({}, {})
     for status in fields:
-        *_, path = (next(fields) for _ in range(2 if status[0] in "RC" else 1))
-        changes[path] = _STATUSES.get(status[0], "modified")
-    return changes
+        old = next(fields) if status[0] == "R" else ""
+        found.changes[path := next(fields)] = _STATUSES.get(status[0], "modified")
+        found.origins.update({path: old} if old else {})
+    return found
 
 
 def blob_hash(root: Path, path: str) -> str:
@@ -119,10 +144,25 @@ def blob_hash(root: Path, path: str) -> str:
 
 def contents_of(root: Path, tree: Worktree, files: Sequence[str] = ()) -> dict[str, str]:
     """Each file's hash, which committing it does not change. `files` are read where there is no git."""
-    listing = "" if tree.problem else output_of(root, "ls-files", "-z", "--stage")
-    blobs = {row[3]: row[1] for row in (line.split(None, 3) for line in listing.split("\0")[:-1])}
-    blobs |= {path: blob_hash(root, path) for path in (files if tree.problem else tree.changes)}
+    blobs = {} if tree.problem else _as_if_added(root)
+    unseen = [path for path in tree.changes if not blobs or os.path.exists(root / path / ".git")]
+    blobs |= {path: blob_hash(root, path) for path in (unseen if blobs else [*files, *unseen])}
     return {path: blob for path, blob in blobs.items() if blob}
+
+
+def _as_if_added(root: Path) -> dict[str, str]:
+    """Git's own hashes, so that its line ends and modes count as they will in a commit. It stores nothing."""
+    with tempfile.TemporaryDirectory() as scratch:
+        index, paths = Path(scratch, "index"), b""
+        with contextlib.suppress(OSError):
+            shutil.copy2(root / output_of(root, "rev-parse", "--git-path", "index").strip(), index)
+        update = ("update-index", "--no-split-index", "--add", "--remove", "--replace", "--info-only", "-z", "--stdin")
+        for step in (("ls-files", "--modified", *_OTHERS), update, ("ls-files", "-z", "--stage")):
+            if (done := git(root, *step, stdin=paths, index=index)) is None or done.returncode:
+                return {}
+            paths = done.stdout
+    rows = (line.split(None, 3) for line in paths.decode(errors="backslashreplace").split("\0")[:-1])
+    return {row[3]: f"{row[0]} {row[1]}" for row in rows}
 
 
 def tree_hash(contents: dict[str, str]) -> str:

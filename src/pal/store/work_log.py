@@ -12,6 +12,12 @@ from pal.store.threads import folder_key
 MOST_KEPT = 100
 
 
+class Checked(Struct, frozen=True):
+    command: str
+    exit_code: int
+    duration_ms: int
+
+
 class Verification(Struct, frozen=True):
     id: str
     tier: str
@@ -22,6 +28,7 @@ class Verification(Struct, frozen=True):
     cwd: str
     ran_at: str
     trees: list[str]  # The hash of all files' contents, without and with those that the run itself added.
+    commands: list[Checked] = []
     is_stale: bool = False  # Worked out when it is read.
 
 
@@ -37,12 +44,12 @@ class WorkLog:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def verifications(self, folder: Path, limit: int) -> list[Verification]:
+    def verifications(self, folder: Path) -> list[Verification]:
         """The latest first."""
-        sql = "SELECT body FROM verifications WHERE folder = ? ORDER BY ran_at DESC LIMIT ?"
-        return [
-            msgspec.json.decode(body, type=Verification) for (body,) in self._db.query(sql, folder_key(folder), limit)
-        ]
+        rows = self._db.query(
+            "SELECT body FROM verifications WHERE folder = ? ORDER BY ran_at DESC", folder_key(folder)
+        )
+        return [msgspec.json.decode(body, type=Verification) for (body,) in rows]
 
     def add(self, folder: Path, run: Verification) -> None:
         key, kept = folder_key(folder), "SELECT id FROM verifications WHERE folder = ? ORDER BY ran_at DESC LIMIT ?"
