@@ -19,15 +19,19 @@ _base = click.argument("base", required=False)
 
 @contextlib.contextmanager
 def _known() -> Iterator["Knowledge"]:
+    from pal.insight.worktree import glance_at
+
+    use_whole_repository()
+    glance = glance_at(current_folder())  # Before the imports, which take longer than git does.
+
     from pal.base.config import load_config
     from pal.base.signals import Notice, Signal
     from pal.engine.knowing import Knowledge, knowledge_of
 
     if session := hosting():
-        yield Knowledge(session.project.index, session.project.store, session.project.emit)
+        yield Knowledge(session.project.index, session.project.store, session.project.emit, glance)
         return
     screens: list[Screen] = []
-    use_whole_repository()
 
     def show(signal: Signal) -> None:  # Most runs have nothing to say, and skip these imports.
         from pal.cli.screen import Screen
@@ -37,7 +41,7 @@ def _known() -> Iterator["Knowledge"]:
 
     if (config := load_config(current_folder())).warning:
         show(Notice(config.warning))
-    with knowledge_of(current_folder(), config.settings, show) as knowledge:
+    with knowledge_of(current_folder(), config.settings, show, glance) as knowledge:
         yield knowledge
 
 

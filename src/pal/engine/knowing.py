@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ from pal.index.index import Index
 from pal.insight import reports, tasks
 from pal.insight.briefing import Briefing
 from pal.insight.repository import Repository
-from pal.insight.worktree import worktree_of
+from pal.insight.worktree import Worktree
 from pal.memory.sessions.records import Hit
 from pal.store.store import Store, open_store
 
@@ -27,19 +28,19 @@ _SESSIONS_SHOWN = 3
 
 
 class Knowledge:
-    def __init__(self, index: Index, store: Store, notify: Notify) -> None:
+    def __init__(self, index: Index, store: Store, notify: Notify, glance: Future[Worktree]) -> None:
         self._index, self._log, self._root, self._notify = index, store.work_log, index.root, notify
+        self._glance = glance
 
     @cached_property
     def repository(self) -> Repository:
-        return Repository(self._index)
+        return Repository(self._index, self._glance)
 
     def explain(self, path: str) -> reports.Explanation:
         briefing = self.briefing(path)
         return briefing.explanation(Mask(secret_files_in(self._root)), self._sessions_on([briefing.path]))
 
     def briefing(self, path: str) -> Briefing:
-        _ = self.repository.links  # First, while git is at work.
         return Briefing(self.repository, path, self.task())
 
     def changed_now(self) -> reports.ChangedNow:
@@ -47,7 +48,7 @@ class Knowledge:
         from pal.insight.changes import Changes
 
         if not self._index.is_built:
-            self.repository = Repository(self._index, most_commits=0, reads_files=False)
+            self.repository = Repository(self._index, self._glance, most_commits=0, reads_files=False)
         self.repository.tree.required()
         return Changes(self.repository, "", self.task()).now()
 
@@ -62,7 +63,7 @@ class Knowledge:
         return tasks.standing_of(task, self._root, self.repository.tree) if task else reports.TaskScope()
 
     def start_task(self, goal: str, paths: Sequence[str]) -> reports.TaskScope:
-        tree = worktree_of(self._root).required()
+        tree = self._glance.result().required()
         self._log.set_task(self._root, task := tasks.started(self._root, tree, goal, paths))
         return tasks.standing_of(task, self._root, tree)
 
@@ -86,9 +87,9 @@ class Knowledge:
 
 
 @contextlib.contextmanager
-def knowledge_of(folder: Path, settings: Settings, notify: Notify) -> Iterator[Knowledge]:
+def knowledge_of(folder: Path, settings: Settings, notify: Notify, glance: Future[Worktree]) -> Iterator[Knowledge]:
     with (
         contextlib.closing(open_store()) as store,
         contextlib.closing(Index(folder, notify, settings.index.wait)) as index,
     ):
-        yield Knowledge(index, store, notify)
+        yield Knowledge(index, store, notify, glance)

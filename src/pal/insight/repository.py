@@ -3,7 +3,7 @@
 import shlex
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cached_property, partial
 from itertools import islice
 
@@ -42,18 +42,21 @@ class Known(Struct, frozen=True):
 
 
 class Repository:
-    def __init__(self, index: Index, *, most_commits: int | None = None, reads_files: bool = True) -> None:
+    def __init__(
+        self,
+        index: Index,
+        glance: Future[Worktree] | None = None,
+        *,
+        most_commits: int | None = None,
+        reads_files: bool = True,
+    ) -> None:
         """With over `most_commits` unread, or without `reads_files`, it makes do with what is stored."""
         self.root, self.index, self._most_commits, self._reads_files = index.root, index, most_commits, reads_files
-        self._store = HistoryStore(self.root, index.home)
-        beside = ThreadPoolExecutor(1)  # Git looks at the files while the index does.
-        self._head = beside.submit(head_of, self.root)
-        self._worktree = beside.submit(worktree_of, self.root) if reads_files else None
-        beside.shutdown(wait=False)
+        self._store, self._glance = HistoryStore(self.root, index.home), glance
 
     @cached_property
     def tree(self) -> Worktree:
-        return self._worktree.result() if self._worktree else worktree_of(self.root)
+        return self._glance.result() if self._glance else worktree_of(self.root)
 
     @cached_property
     def links(self) -> Links:
@@ -70,7 +73,7 @@ class Repository:
     @cached_property
     def history(self) -> History:
         old, files = self._store.stored(), self.files
-        head, branch = self._head.result()
+        head, branch = (self.tree.head, self.tree.branch) if self._glance else head_of(self.root)
         size_of = risk.size_in(self.root)
         return self._store.updated(old, head, branch, lambda new: risk.ranked(new, files, size_of), self._most_commits)
 

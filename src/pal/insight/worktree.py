@@ -7,6 +7,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from msgspec import Struct
@@ -52,6 +53,14 @@ class Base(Struct, frozen=True):
     commit: str  # Its merge base with HEAD.
     is_named: bool = False
     is_guess: bool = False
+
+
+def glance_at(root: Path) -> Future[Worktree]:
+    """Git looks at the files while Pal does something else."""
+    beside = ThreadPoolExecutor(1)
+    future = beside.submit(worktree_of, root)
+    beside.shutdown(wait=False)
+    return future
 
 
 def worktree_of(root: Path) -> Worktree:
