@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support import bubblewrap, repositories
+from support import bubblewrap, postgres, repositories
 from support.billing import BillingServer
 from support.conversation import conversation
 from support.driver import STATS, Driver
@@ -31,6 +31,23 @@ def pal(tmp_path):
         process.kill()
         process.wait()
     assert not driver.trespasses.exists(), f"Pal tried to reach {driver.trespasses.read_text()}"
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if not postgres.IS_INSTALLED:
+        pytest.skip("PostgreSQL is not installed, so the store and the runs were tested on SQLite only")
+    with postgres.running_postgres() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, pal, monkeypatch):
+    """A new store of each kind, for the commands and for this process."""
+    if request.param == "postgres":
+        pal.env["PAL_DATABASE_URL"] = url = request.getfixturevalue("cluster").new_database()
+        monkeypatch.setenv("PAL_DATABASE_URL", url)
+    return request.param
 
 
 @pytest.fixture

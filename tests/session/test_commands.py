@@ -363,7 +363,7 @@ def test_what_the_repository_knows(shop, model, session):
 
     assert "in 8 of 10 commits" in term(f"/explain {PRICE}")
     assert "Passed: pytest" in term("/verify fast")
-    assert "The fast tier passes" in term("/handoff")
+    assert "tier passes on these files" in term("/handoff")
     assert "2 new messages" in term("/sessions index --provider codex")
     assert "codex earlier" in term("/sessions search rounding")
     assert not model.requests

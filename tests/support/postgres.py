@@ -1,4 +1,4 @@
-"""A real PostgreSQL on loopback, and the store's SQL interface over it, to prove that its statements run there."""
+"""A real PostgreSQL on loopback."""
 
 import contextlib
 import glob
@@ -10,58 +10,45 @@ import uuid
 from pathlib import Path
 
 import psycopg
-import pytest
 
 from support.driver import free_port
 
+_FOUND = glob.glob("/usr/lib/postgresql/*/bin/initdb") or list(filter(None, [shutil.which("initdb")]))
+IS_INSTALLED = bool(_FOUND) and os.name == "posix"
+
+
+class Cluster:
+    def __init__(self, data, is_durable):
+        self.port, self._data = free_port(), data
+        self._options = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=300 -c fsync={is_durable}"
+        self._user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
+        if self._user:
+            shutil.chown(data, self._user)
+        self._run("initdb", "--auth=trust", "--username=pal", "--no-sync", "--encoding=UTF8", "--no-locale")
+
+    def start(self):
+        self._run("pg_ctl", "start", "--wait", "--log", f"{self._data}/log", "-o", self._options)
+
+    def stop(self):
+        """As a crash does."""
+        self._run("pg_ctl", "stop", "--mode=immediate")
+
+    def new_database(self):
+        server, name = f"postgresql://pal@127.0.0.1:{self.port}", f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, program, *args):
+        command = [Path(_FOUND[-1]).resolve().parent / program, "-D", self._data, *args]
+        subprocess.run(command, user=self._user, cwd=self._data, check=True, capture_output=True)
+
 
 @contextlib.contextmanager
-def running_postgres():
-    found = glob.glob("/usr/lib/postgresql/*/bin/initdb") or list(filter(None, [shutil.which("initdb")]))
-    if not found or os.name != "posix":
-        pytest.skip("PostgreSQL is not installed, so the store's SQL ran on SQLite only")
-    programs, port = Path(found[-1]).resolve().parent, free_port()
-    user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
+def running_postgres(*, is_durable=False):
     with tempfile.TemporaryDirectory() as data:
-        if user:
-            shutil.chown(data, user)
-
-        def run(program, *args):
-            subprocess.run(
-                [programs / program, "-D", data, *args], user=user, cwd=data, check=True, capture_output=True
-            )
-
-        run("initdb", "--auth=trust", "--username=pal", "--no-sync", "--encoding=UTF8", "--no-locale")
-        options = f"-h 127.0.0.1 -p {port} -k '' -c fsync=off"
-        run("pg_ctl", "start", "--wait", "--log", f"{data}/log", "-o", options)
+        (cluster := Cluster(data, is_durable)).start()
         try:
-            yield port
+            yield cluster
         finally:
-            run("pg_ctl", "stop", "--mode=immediate")
-
-
-class Postgres:
-    @staticmethod
-    def create_database(port):
-        server, name = f"host=127.0.0.1 port={port} user=pal", f"test_{uuid.uuid4().hex}"
-        with psycopg.connect(f"{server} dbname=postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server} dbname={name}"
-
-    def __init__(self, address):
-        connection = psycopg.connect(address, autocommit=True)
-        self._run = lambda sql, params: connection.execute(sql.replace("?", "%s"), params)
-        self.transaction = connection.transaction
-        self.close = connection.close
-
-    def query(self, sql, *params):
-        return self._run(sql, params).fetchall()
-
-    def execute(self, sql, *params):
-        return self._run(sql, params).rowcount
-
-    def scrub(self):
-        self._run("VACUUM", ())
-
-    def has_table(self, name):
-        return self.query("SELECT to_regclass(?)", name) != [(None,)]
+            cluster.stop()

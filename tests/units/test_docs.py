@@ -4,9 +4,13 @@ import re
 import typing
 from pathlib import Path
 
+import yaml
+
 from pal.base.config import load_config
 from pal.cli.main import TOPICS, pal
+from pal.engine.agent import fields_in
 from pal.models.providers import PROVIDERS
+from pal.runtime.agent_files import agent_from
 from pal.store.events import Event, kind_of
 from pal.terminal.commands.table import TOPICS as SLASH_TOPICS
 from pal.terminal.shortcuts import Shortcuts
@@ -52,3 +56,13 @@ def test_the_sessions_manual_is_its_tables():
 
     assert listed == rows
     assert [keys for keys, about in Shortcuts.of({}).rows() if f"| {keys} | {about} |" not in page("session")] == []
+
+
+def test_the_example_workflow_and_agent_are_valid():
+    workflow, agent = (
+        re.search(r"(?s)```(?:yaml|markdown)\n(.*?)```", page(name))[1] for name in ("workflows", "agents")
+    )
+
+    made = agent_from(fields_in(agent, "") | {"name": "a", "workflow": yaml.safe_load(workflow)})
+
+    assert (made.tools, len(made.workflow["nodes"])) == (["http_fetch"], 6)

@@ -13,26 +13,18 @@ from pal.store import leases, schema
 from pal.store.events import ModelCalled, RunEnded, RunStarted, Staged, UserMessage
 from pal.store.inbox import Cancel, Say
 from pal.store.leases import LeaseLostError
-from pal.store.store import Store, open_store
-from support.postgres import Postgres, running_postgres
+from pal.store.store import open_store
 
 FOLDER = Path("/project")
 
 
-@pytest.fixture(scope="session")
-def postgres():
-    with running_postgres() as port:
-        yield port
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def connect(request, tmp_path):
+@pytest.fixture
+def connect(database):
     """Opens one more connection to the same new store."""
     opened = []
-    address = Postgres.create_database(request.getfixturevalue("postgres")) if request.param == "postgres" else None
 
     def another():
-        opened.append(store := Store(Postgres(address)) if address else open_store(tmp_path / "pal.db"))
+        opened.append(store := open_store())
         return store
 
     yield another

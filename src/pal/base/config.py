@@ -13,7 +13,7 @@ from pal.base.errors import PalError, UsageError, did_you_mean, nearest
 from pal.base.files import MEGABYTE, read_file
 from pal.base.folders import PROJECT_CONFIG, decisions_for, project_config, saved_everywhere
 from pal.base.home import pal_home
-from pal.base.settings import CAPABILITIES, Endpoints, HookList, Rates, Settings, Words
+from pal.base.settings import CAPABILITIES, Connection, Endpoints, HookList, Rates, Settings, Words
 from pal.base.text import decode, shorten, valid_unicode
 
 _TYPES = {
@@ -25,7 +25,7 @@ _TYPES = {
     **{f"{section}.{name}": str for section in ("capabilities", "fallbacks") for name in CAPABILITIES},
     **{f"keys.{provider}": str for provider in Endpoints.__struct_fields__},
 }
-_OPEN_SECTIONS = {"agent_models": str, "prices": Rates, "shortcuts": str}  # Any name is a key here.
+_OPEN_SECTIONS = {"agent_models": str, "connectors": Connection, "prices": Rates, "shortcuts": str}  # Of any names.
 _SHORT_NAMES = {"token_counter": "context.token_counter"}
 _BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 
@@ -191,6 +191,8 @@ def _expected(key: str, value: Any) -> str:
             return "Use a number of dollars, such as 0.50."
         case inspect.BoolType():
             return "Use true or false."
+        case inspect.StructType() if key.startswith("connectors."):
+            return "Use an entry such as {url: https://api.example.com, key_variable: EXAMPLE_TOKEN}."
         case inspect.StructType():
             return "Use dollars for a million tokens, as in {input: 2, output: 10, cache_read: 0.2, cache_write: 2.5}."
         case inspect.VarTupleType() if key.startswith("hooks."):

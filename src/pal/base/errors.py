@@ -15,6 +15,22 @@ class UsageError(PalError):
     exit_code = 2
 
 
+class NotFoundError(UsageError):
+    """Nothing has that name."""
+
+
+class ConflictError(UsageError):
+    """The request is well formed, but does not fit how things stand."""
+
+
+class HaltError(PalError):
+    """No other try or tool can help, so it ends the run and is not passed on to the model."""
+
+
+class UnknownOutcomeError(PalError):
+    """A request went out, and may have had its effect."""
+
+
 def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.0) -> str | None:
     import difflib
 

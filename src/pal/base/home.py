@@ -33,6 +33,11 @@ def chat_folder() -> Path:
     return pal_home() / "projects" / "chat"
 
 
+def bare_folder() -> Path:
+    """The same for unattended runs. It stays empty."""
+    return pal_home() / "projects" / "none"
+
+
 def review_page(plan: str) -> Path:
     """It holds the plan's code, and so goes when the plan does."""
     return pal_home() / "reviews" / f"{plan}.html"

@@ -25,8 +25,8 @@ def is_secret_file(path: str) -> bool:
 
 
 def is_key_variable(name: str) -> bool:
-    """Whether an environment variable holds a provider's key."""
-    return "_API_KEY" in name.upper()
+    """Whether an environment variable holds a provider's key, or the way into Pal's own database."""
+    return "_API_KEY" in name.upper() or name.upper() == "PAL_DATABASE_URL"
 
 
 def is_secret_variable(name: str) -> bool:

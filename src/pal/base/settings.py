@@ -152,6 +152,29 @@ class Voice(Struct, frozen=True):
     recorder: str | None = None
 
 
+class Runs(Struct, frozen=True):
+    slots: Annotated[int, Meta(ge=1, le=256)] = 8
+    isolation: Literal["auto", "bubblewrap", "microvm"] = "auto"
+    kernel: str | None = None
+    kvm: bool = True
+    allowed_hosts: Words = ()
+    search_model: str | None = None
+
+
+class Server(Struct, frozen=True):
+    hosts: Words = ()
+    origins: Words = ()
+    folders: Words = ()
+
+
+class Connection(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A service that the HTTP connector calls under a name."""
+
+    url: Url
+    key_variable: str = ""
+    header: str = "Authorization"
+
+
 class Settings(Struct, frozen=True):
     models: Models = Models()
     endpoints: Endpoints = Endpoints()
@@ -165,7 +188,10 @@ class Settings(Struct, frozen=True):
     hooks: Hooks = Hooks()
     terminal: Terminal = Terminal()
     voice: Voice = Voice()
+    runs: Runs = Runs()
+    server: Server = Server()
     # In these the user chooses the keys.
+    connectors: dict[str, Connection] = {}
     agent_models: dict[str, str] = {}
     capabilities: dict[str, str] = {}
     fallbacks: dict[str, str] = {}

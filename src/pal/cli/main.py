@@ -12,6 +12,7 @@ from pal import __version__
 from pal.base.errors import PalError, explain
 from pal.cli import (
     about,
+    agents,
     ask,
     bench,
     convert,
@@ -23,8 +24,11 @@ from pal.cli import (
     memory,
     models,
     plans,
+    runs,
     safety,
+    serving,
     sessions,
+    triggers,
 )
 from pal.cli.options import echo_json, project_option
 
@@ -44,6 +48,7 @@ TOPICS = {
         "task",
         "sessions",
     ),
+    "Unattended": ("init", "agent", "runs", "schedule", "webhooks", "serve", "worker", "keys"),
     "Models": ("setup", "models", "helper"),
     "Figures": ("tokens", "stats", "bench", "experiment"),
     "Settings": ("config", "autonomy", "permissions", "trust", "completion", "doctor", "version"),
@@ -77,6 +82,7 @@ def _with_subcommands(command: click.Command) -> list[click.Command]:
 
 for module in (
     about,
+    agents,
     ask,
     bench,
     convert,
@@ -88,8 +94,11 @@ for module in (
     memory,
     models,
     plans,
+    runs,
     safety,
+    serving,
     sessions,
+    triggers,
 ):
     for command in module.COMMANDS:
         pal.add_command(command)

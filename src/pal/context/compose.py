@@ -246,7 +246,8 @@ class Composer(Struct, frozen=True):
         previous = latest(after_latest(self.events, Prefix), UserMessage)
         if self.prefix.dialect == "whole":  # Tiny models have no tools to hear about, and parrot tags.
             return mode.instructions.partition("\n")[2]
-        return f"<mode>{mode.instructions}</mode>" if previous is None or previous.agent != mode.agent else ""
+        is_news = mode.instructions and (previous is None or previous.agent != mode.agent)
+        return f"<mode>{mode.instructions}</mode>" if is_news else ""
 
     def _news(self) -> Iterator[str]:
         yield from (block("note", note) for note in notes(self.events, self.workspace.staged))

@@ -14,12 +14,13 @@ def prompt(name: str) -> str:
     return (_PROMPTS / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def build_prefix(
-    model: str, traits: Traits, tools: list[ToolSpec], rules: list[Rule], skills: str, *, is_chat: bool
-) -> Prefix:
-    tiny = traits.dialect == "whole"
-    opening = [prompt("tiny_system")] if tiny else [prompt("chat_system" if is_chat else "system"), skills]
+def pals_opening(traits: Traits, skills: str, *, is_chat: bool) -> list[str]:
+    if traits.dialect == "whole":
+        return [prompt("tiny_system")]
+    return [prompt("chat_system" if is_chat else "system"), skills]
+
+
+def build_prefix(model: str, traits: Traits, opening: list[str], tools: list[ToolSpec], rules: list[Rule]) -> Prefix:
     system = "\n".join([*filter(None, opening), *(rule.block for rule in rules)])
-    return Prefix(
-        model, traits.dialect, traits.window, system, [] if tiny else tools, hashes(rules), traits.sees_images
-    )
+    tools = [] if traits.dialect == "whole" else tools
+    return Prefix(model, traits.dialect, traits.window, system, tools, hashes(rules), traits.sees_images)

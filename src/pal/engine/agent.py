@@ -1,43 +1,88 @@
-"""Agents are data: Markdown instructions under front matter that says what they may do."""
+"""Agents are data: a folder with Markdown instructions, under front matter that says what they may do."""
 
+import re
 from pathlib import Path
+from typing import Annotated, Any
 
 import msgspec
+from msgspec import Meta, Struct, field
 
 from pal.base.cache import remembered
 from pal.base.errors import UsageError
 from pal.tools.tool import Effect
 
-_BUILT_IN = Path(__file__).with_name("agents")
+BUILT_IN = Path(__file__).with_name("agents")
+FILE_NAME = "agent.md"
+_MODES = ("ask", "build", "plan")
+_Count = Annotated[int, Meta(ge=0, le=10**12)]
+_Dollars = Annotated[float, Meta(ge=0, le=10**9)]
 
 
-class Agent(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class RunBudget(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
+    """Days are UTC's."""
+
+    max_cost_usd_per_day: _Dollars | None = None
+    max_cost_usd_per_run: _Dollars | None = None
+    max_tokens_per_day: _Count | None = None
+    max_runs_per_day: _Count | None = None
+    tool_limits: dict[str, _Count] = {}
+    hard_fail: bool = True
+    notify_at_pct: Annotated[float, Meta(gt=0, le=100)] | None = None
+
+
+class Agent(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     name: str
-    description: str
-    instructions: str
-    tools: list[str]  # Listed in the prefix. Agents with the same list share a cache.
-    effects: frozenset[Effect]  # Enforced by the gate, whatever is listed.
+    description: str = ""
+    instructions: str = field(default="", name="systemPrompt")
+    tools: list[str] = []  # Listed in the prefix. Agents with the same list share a cache.
+    effects: frozenset[Effect] = frozenset()  # Enforced by the gate, whatever is listed.
     keeps_steps: bool = False  # The numbered list in its answer becomes the plan's steps.
-    model: str | None = None  # Or a capability. The user's choice for the agent comes first.
+    model: str | None = None  # The user's choice for the agent comes first.
+    capability: str | None = None
+    connectors: list[str] = []
+    channels: list[str] = []
+    budget: RunBudget = RunBudget()
+    workflow: dict[str, Any] | None = None
+
+    @property
+    def is_mode(self) -> bool:
+        """Ask, Plan and Build share Pal's system text and can find every tool. Others have only their own."""
+        return self.name in _MODES
 
     @property
     def prepares_edits(self) -> bool:
         return "stage" in self.effects or self.keeps_steps
 
+    @property
+    def offered(self) -> list[str]:
+        """A result that was cut is continued through `read`."""
+        own = [*self.tools, *["use_connector"] * bool(self.connectors)]
+        return list(dict.fromkeys([*own, *["read"] * bool(own), *["job"] * ("run" in own and not self.is_mode)]))
+
 
 def agent_names() -> list[str]:
-    return sorted(path.stem for path in _BUILT_IN.glob("*.md"))
+    return list(_MODES)
 
 
 def load_agent(name: str) -> Agent:
-    if name not in agent_names():
-        raise UsageError(f"There is no agent {name}. Use one of {', '.join(agent_names())}.")
-    text = (_BUILT_IN / f"{name}.md").read_text(encoding="utf-8")
-    return remembered(f"agent-{name}", text, Agent, lambda: _parse(name, text))  # Importing YAML is the slow part.
+    if name not in _MODES:
+        raise UsageError(f"There is no agent {name}. Use one of {', '.join(_MODES)}.")
+    text = (BUILT_IN / name / FILE_NAME).read_text(encoding="utf-8")
+    # Importing YAML is the slow part.
+    return remembered(
+        f"agent-{name}", text, Agent, lambda: msgspec.convert({**fields_in(text, name), "name": name}, Agent)
+    )
 
 
-def _parse(name: str, text: str) -> Agent:
+def fields_in(text: str, where: str) -> dict[str, Any]:
     from pal.base.yaml_text import parse_yaml
 
-    _, front_matter, body = text.split("---\n", 2)
-    return msgspec.convert({**parse_yaml(front_matter, name), "name": name, "instructions": body.strip()}, Agent)
+    if not (opening := re.match(r"\s*---[ \t]*(?=\n)", text)):
+        return {"systemPrompt": text.strip()}
+    if not (closing := re.compile(r"(?m)^---[ \t]*$").search(text, opening.end())):
+        raise UsageError(f"{where}: the front matter has no closing line of three dashes.")
+    lines_before = "\n" * opening[0].count("\n")
+    fields = parse_yaml(lines_before + text[opening.end() : closing.start()], where) or {}
+    if not isinstance(fields, dict):
+        raise UsageError(f"{where}: the front matter must be lines such as `description: What it does`.")
+    return fields | ({"systemPrompt": body} if (body := text[closing.end() :].strip()) else {})

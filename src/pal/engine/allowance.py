@@ -9,7 +9,7 @@ from pal.base.text import dollars
 
 LEAST_REPLY_TOKENS = 50
 _LONGEST_REPLY = 128_000
-_LIMIT_THAT_MOST_TAKE = 16_384  # Servers refuse a limit above the model's own.
+LIMIT_THAT_MOST_TAKE = 16_384  # Servers refuse a limit above the model's own.
 
 
 class Allowance(Struct, frozen=True):
@@ -31,7 +31,7 @@ class Allowance(Struct, frozen=True):
         """So that no reply can pass the budget."""
         if (left := self.for_reply) is None or left >= _LONGEST_REPLY:
             return request
-        return replace(request, max_output=min(left, request.max_output or configured or _LIMIT_THAT_MOST_TAKE))
+        return replace(request, max_output=min(left, request.max_output or configured or LIMIT_THAT_MOST_TAKE))
 
     @property
     def objection(self) -> str:

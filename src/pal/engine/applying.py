@@ -39,7 +39,11 @@ def question(work: Work) -> tuple[ApplyStep, str, str]:
     diffs = diffs_of(thread.ledger.staged, thread.blobs)
     broken = [each.path for each in diffs if any(problem.kind == "syntax" for problem in each.problems)]
     action = f"apply: {plural(len(diffs), 'staged file')}"
-    return ApplyStep(work.rights, broken), views.APPLY_SUBJECT + thread.ledger.digest, action
+    return (
+        ApplyStep(work.rights, broken, sorted(thread.ledger.staged)),
+        views.APPLY_SUBJECT + thread.ledger.digest,
+        action,
+    )
 
 
 def write(work: Work, checks: Sequence[str] | None = None) -> None:

@@ -80,6 +80,8 @@ def _by_id(project: Project, approval_id: str) -> tuple[str, Path, ApprovalReque
     for thread, folder in project.store.threads.starting_with(approval_id.partition("-")[0]).items():
         for request in _pending(project, thread):
             if request.id == approval_id:
+                if project.store.runs.get(thread):
+                    raise UsageError(f"That is an unattended run's. Answer it with `pal runs approve {thread[:8]}`.")
                 return thread, folder, request
     raise UsageError(
         f"No approval {shorten(approval_id, 40)} is waiting: it is mistyped, answered, or its edits have changed."

@@ -6,6 +6,7 @@ from pal.base.errors import PalError
 from pal.base.messages import Reply, Request, Usage
 from pal.base.signals import Notice, Notify
 from pal.engine import fitting
+from pal.engine.allowance import LIMIT_THAT_MOST_TAKE
 from pal.engine.budget import allowance_for
 from pal.engine.gate import ModelStep
 from pal.engine.run import Run
@@ -25,11 +26,19 @@ async def call(run: Run, request: Request, size: int, notify: Notify, *, rounds:
     if (verdict := project.gate.decide(step)).answer != "allow":
         raise PalError(verdict.reason)
     request = allowance.limiting(request, project.settings.models.max_output) if allowance else request
-    thread.record(called)
+    if project.purse:
+        most = request.max_output or project.settings.models.max_output or LIMIT_THAT_MOST_TAKE
+        limit = await project.purse.reserve(counted or size, most, called.rates)
+        request = replace(request, max_output=limit or request.max_output)
+    usage = Usage()
     try:
+        thread.record(called)
         reply, usage = await run.model.complete(request, notify)
     finally:
-        if (wasted := run.model.take_wasted()).input_tokens:
+        wasted = run.model.take_wasted()
+        if project.purse:
+            project.purse.settle(usage + wasted)
+        if wasted.input_tokens:
             thread.record(ModelBilled(run.model.name, wasted))
     if reply.cut_off:
         is_budget = allowance and allowance.for_reply == request.max_output

@@ -1,26 +1,22 @@
 """Taking a reply's tool calls through the gate, and running them."""
 
 import asyncio
-import inspect
-from collections.abc import Awaitable
-from functools import partial
-from typing import cast
 
 from msgspec.structs import replace
 
-from pal.base.errors import PalError, explain
+from pal.base.errors import HaltError, PalError, explain
 from pal.base.markup import block
 from pal.base.messages import ToolCall
-from pal.context import skills
-from pal.context.request import attached_documents, holding
 from pal.engine import hooks, results, views
 from pal.engine.gate import ToolStep, Verdict
+from pal.engine.invoking import idempotency_key, invoke, saved_by, tool_context
 from pal.engine.project import Project
 from pal.engine.run import Run
-from pal.index.pack import Excerpt
-from pal.store.events import Staged, Suggested, ToolStarted, UserMessage
+from pal.engine.thread import HeldThread
+from pal.models.access import MissingKeyError
+from pal.store.events import ModelReplied, Staged, Suggested, ToolStarted, UserMessage, before_latest
 from pal.tools.catalog import BoundCall, bind
-from pal.tools.tool import ToolContext, ToolResult
+from pal.tools.tool import ToolContext
 
 
 async def settle(run: Run, calls: list[ToolCall]) -> bool:
@@ -32,7 +28,9 @@ async def settle(run: Run, calls: list[ToolCall]) -> bool:
         except PalError as error:
             run.thread.record(results.failure(run, call, call.name, str(error)))
             continue
-        verdict = await _with_hooks(run, call, bound, _judge(run, call, bound))
+        verdict = _judge(run, call, bound)
+        if not views.answer_for(run.thread.conversation, call):  # Hooks have their say before the user is asked.
+            verdict = await with_hooks(run.project, run.thread, call.id, bound, verdict)
         if verdict.answer == "deny":
             run.thread.record(results.failure(run, call, bound.title, f"Refused: {verdict.reason}"))
         elif verdict.answer == "allow" and bound.tool.effect == "read":
@@ -60,49 +58,27 @@ def _judge(run: Run, call: ToolCall, bound: BoundCall) -> Verdict:
     )
     was_started, repeats = views.was_started(events, call), len(views.same_results(events, call))
     is_attended = run.project.is_attended or answer is not None
-    step = ToolStep(run.agent, run.rights, bound, _context(run), user_words, was_started, repeats, is_attended)
+    step = ToolStep(run.agent, run.rights, bound, _context(run, call), user_words, was_started, repeats, is_attended)
     return run.project.gate.decide(step).given(answer)
 
 
-async def _with_hooks(run: Run, call: ToolCall, bound: BoundCall, verdict: Verdict) -> Verdict:
-    """They have their say before the user is asked, and so not again after the answer."""
-    if verdict.answer == "deny" or views.answer_for(run.thread.conversation, call):
+async def with_hooks(project: Project, thread: HeldThread, call_id: str, bound: BoundCall, verdict: Verdict) -> Verdict:
+    if verdict.answer == "deny":
         return verdict
-    heard = await hooks.fire(run.project, "PreToolUse", run.thread.id, bound.tool.name, **_facts(call, bound))
+    heard = await hooks.fire(project, "PreToolUse", thread.id, bound.tool.name, **facts_of(call_id, bound))
     if heard.objection:
         return Verdict("deny", heard.objection)
     return Verdict("ask", heard.question) if heard.question and verdict.answer == "allow" else verdict
 
 
-def _facts(call: ToolCall, bound: BoundCall) -> dict[str, object]:
-    return {"tool_name": bound.tool.name, "tool_input": bound.arguments, "tool_use_id": call.id}
+def facts_of(call_id: str, bound: BoundCall) -> dict[str, object]:
+    return {"tool_name": bound.tool.name, "tool_input": bound.arguments, "tool_use_id": call_id}
 
 
-def _context(run: Run, answer: str = "") -> ToolContext:
-    events, project = run.thread.conversation, run.project
-    request = next(event.text for event in reversed(events) if isinstance(event, UserMessage))
-    return ToolContext(
-        run.thread.workspace,
-        project.index,
-        project.settings,
-        results.room(run),
-        request,
-        holding(events, project.mask),
-        run.agent.effects,
-        attached_documents(events),
-        project.mask,
-        lambda: project.runner,
-        lambda number: results.turn_in_full(events, number),
-        lambda path: skills.text_of(skills.skills_of(project.folder, project.tell_once), path),
-        partial(_documents_like, project),
-        answer,
-    )
-
-
-async def _documents_like(project: Project, query: str) -> list[Excerpt]:
-    from pal.engine.likeness import documents_like
-
-    return await documents_like(project, query)
+def _context(run: Run, call: ToolCall, answer: str = "") -> ToolContext:
+    reply = len(before_latest(run.thread.events, ModelReplied))  # Some servers give every call the same id.
+    key = idempotency_key(run.thread.id, f"{reply}/{call.id}", 1)
+    return tool_context(run.project, run.thread, run.agent, results.room(run), key, answer)
 
 
 async def _together(run: Run, reads: list[tuple[ToolCall, BoundCall]]) -> None:
@@ -116,19 +92,17 @@ async def _execute(run: Run, call: ToolCall, bound: BoundCall) -> None:
     thread, tool, answered = run.thread, bound.tool, views.answer_for(run.thread.conversation, call)
     thread.record(ToolStarted(call.id, bound.title))
     try:
-        context = _context(run, answered.text if answered else "")
-        if inspect.iscoroutinefunction(tool.run):
-            result = await cast(Awaitable[ToolResult], tool.run(bound.args, context))
-        else:
-            result = cast(ToolResult, await asyncio.to_thread(tool.run, bound.args, context))
+        result = await invoke(run.project, bound, _context(run, call, answered.text if answered else ""))
+    except (HaltError, MissingKeyError):
+        raise
     except Exception as error:  # A broken tool costs one call, not the run.
         thread.record(results.failure(run, call, "", str(error) if isinstance(error, PalError) else explain(error)))
         return
     finished = await results.finished(run, call, result)
-    facts = _facts(call, bound) | {"tool_response": finished.output}
+    facts = facts_of(call.id, bound) | {"tool_response": finished.output}
     heard = await hooks.fire(run.project, "PostToolUse", thread.id, tool.name, **facts)
     if remark := heard.objection or heard.context:
         finished = replace(finished, output=f"{finished.output}\n{block('hook', remark)}", ends_turn=False)
     # In one transaction: after a crash an edit is either staged and answered, or neither.
     staged = [Staged(list(result.changes))] if result.changes else []
-    thread.record(*staged, *([Suggested(list(result.checks))] if result.checks else []), finished)
+    thread.record(*staged, *saved_by(result), *([Suggested(list(result.checks))] if result.checks else []), finished)

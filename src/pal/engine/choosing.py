@@ -27,7 +27,7 @@ async def model_for(
 ) -> Model | None:
     """One that the user named stays with the conversation, until it turns to an agent with a model of its own."""
     settings, access = project.settings, project.access
-    own = settings.agent_models.get(agent.name) or agent.model
+    own = settings.agent_models.get(agent.name) or agent.model or agent.capability
     asked = await named_model(choices.provider, choices.model, choices.mode, access)
     if asked is None and previous and (previous.agent == agent.name or not own):
         asked = previous.asked

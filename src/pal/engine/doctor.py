@@ -10,7 +10,7 @@ from msgspec import Struct
 from pal import __version__
 from pal.base.errors import PalError, did_you_mean, explain
 from pal.base.git import git, repository_root
-from pal.base.home import home_folder, sessions_path
+from pal.base.home import home_folder, pal_home, sessions_path
 from pal.base.settings import CAPABILITIES
 from pal.base.system import is_open_to_others
 from pal.base.text import plural
@@ -141,7 +141,10 @@ async def _other_models(project: Project) -> tuple[Health, str]:
         except PalError as error:
             health, detail = "warn", f"{name}: {error}"
         faults += [detail] * (health != "ok")
-    faults += [f"agent_models names no agent {name}." for name in settings.agent_models if name not in agent_names()]
+    unknown = (
+        name for name in settings.agent_models.keys() - agent_names() if not (pal_home() / "agents" / name).exists()
+    )
+    faults += [f"agent_models names no agent {name}." for name in sorted(unknown)]
     return ("warn", " ".join(faults)) if faults else ("ok", ", ".join(models) or "no helper, fallback or other model")
 
 

@@ -38,6 +38,7 @@ class ToolStep(Struct, frozen=True):
 class ApplyStep(Struct, frozen=True):
     rights: Rights
     broken: list[str] = []  # Files with a syntax error.
+    paths: list[str] = []
 
 
 class CommandStep(Struct, frozen=True):
@@ -66,6 +67,7 @@ class Verdict(Struct, frozen=True):
     reason: str = ""
     always: str = ""  # What the user may allow for good, so as not to be asked this again.
     options: list[str] = []  # Of a question.
+    signal: str = ""  # What is waited for, in place of a person.
 
     def given(self, answered: Answered | None) -> "Verdict":
         """A yes counts only for the reason that was shown: a command that lost its isolation since asks again."""
@@ -101,5 +103,5 @@ class Gate:
         asks = [verdict for verdict in verdicts if verdict.answer == "ask"]
         if approved or not asks:
             return ALLOW
-        asks = [ask for ask in asks if ask.options] or asks
+        asks = [ask for ask in asks if ask.options or ask.signal] or asks
         return asks[0] if len(asks) == 1 else Verdict("ask", " ".join(ask.reason for ask in asks))

@@ -37,7 +37,8 @@ async def take_message(run: Run, item_id: str, say: Say) -> None:
         thread.tell_once(notice)
     if latest(thread.conversation, UserMessage) is None:
         project.start_context = None
-        project.emit(project.overview(run.model.name))
+        if not project.is_bare:
+            project.emit(project.overview(run.model.name))
     thread.record(*before, replace(draft.message, savings=await measured(run, draft.comparisons)), taking=[item_id])
 
 
@@ -106,4 +107,5 @@ def _draft(run: Run, say: Say, before: list[Event], room: int) -> Draft:
         partial(advising.about_files, project) if run.agent.prepares_edits else lambda *_: "",
         None if say.errand else advising.earlier_session(project, say.text, thread.id),
     )
-    return composer.compose(say, Mode(run.agent.name, run.agent.instructions, "stage" in run.agent.effects), room)
+    agent = run.agent
+    return composer.compose(say, Mode(agent.name, agent.instructions * agent.is_mode, "stage" in agent.effects), room)

@@ -63,7 +63,7 @@ def as_overrides(folder: Path, level: Autonomy) -> dict[str, object]:
 
 def set_setting(folder: Path, key: str, value: str) -> None:
     """For this folder. The value `default` forgets it."""
-    if key.startswith(("keys.", "hooks.", "prices.")):
+    if key.startswith(("keys.", "hooks.", "prices.", "connectors.")):
         raise UsageError(
             f"Nothing was saved. {key.partition('.')[0]} can be set only in {pal_home() / 'config.yaml'}."
             + " There it is a command that prints the key." * key.startswith("keys.")

@@ -15,6 +15,7 @@ from pal.engine.gate import (
     ToolStep,
     Verdict,
 )
+from pal.tools.tool import UNATTENDED_EFFECTS
 
 _TINY_MODEL_TRIES = 3
 NUDGED_AT_REPEAT, PAUSED_AT_REPEAT = 3, 5
@@ -48,8 +49,12 @@ def no_going_in_circles(step: Step) -> Verdict | None:
 def within_the_agents_effects(step: Step) -> Verdict | None:
     if not isinstance(step, ToolStep):
         return None
+    if not (step.agent.is_mode or step.call.tool.name in step.agent.offered):
+        return Verdict("deny", f"{step.call.tool.name} is not among the tools of {step.agent.name}.")
     if step.call.tool.effect in step.agent.effects:
         return ALLOW
+    if step.call.tool.effect in UNATTENDED_EFFECTS:
+        return Verdict("deny", f"{step.call.tool.name} is only for agents that list it.")
     fix = (
         "Only Ask poses questions. Go on with your best guess."
         if step.call.tool.effect == "question"
@@ -124,7 +129,7 @@ def _judged(step: CommandStep) -> Verdict:
 
 
 def no_blind_repeats(step: Step) -> Verdict | None:
-    is_risky = isinstance(step, ToolStep) and step.started_before and not step.call.tool.repeatable
+    is_risky = isinstance(step, ToolStep) and step.started_before and not step.call.is_repeatable
     if is_risky or (isinstance(step, CommandStep) and step.started_before and step.command.real_folder):
         return Verdict("ask", "Pal was killed during this step, so it may already have run.")
     return None

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 
 from pal.base.config import Config, load_config
 from pal.base.git import repository_root
-from pal.base.home import chat_folder
+from pal.base.home import bare_folder, chat_folder
 from pal.base.masking import Mask
 from pal.base.secrets import secret_files_in
 from pal.base.settings import Settings
@@ -27,13 +27,16 @@ from pal.store.store import Store, open_store
 
 if TYPE_CHECKING:
     from pal.changes.runner import Runner
+    from pal.engine.purse import Purse
 
 # Gets each event once it is stored, and each signal. It may be called from a worker thread.
 Listener = Callable[[Entry | Signal], None]
 
 
 class Project:
-    def __init__(self, folder: Path, settings: Settings, listener: Listener) -> None:
+    def __init__(self, folder: Path, settings: Settings, listener: Listener, store: Store | None = None) -> None:
+        """A store that is given stays open afterwards."""
+        self._lent_store = store
         self.folder = Path(os.path.realpath(folder))
         self.settings = settings
         self.emit = listener
@@ -46,7 +49,9 @@ class Project:
         self.plan: str | None = None
         self.start_context: str | None = None  # What the SessionStart hooks said, until a message takes it along.
         self._told: set[Signal] = set()
-        self.is_chat = self.folder == chat_folder()
+        self.is_bare = self.folder == bare_folder()
+        self.is_chat = self.is_bare or self.folder == chat_folder()
+        self.purse: Purse | None = None  # What an unattended run pays from.
 
     def tell_once(self, notice: Signal) -> None:
         if notice not in self._told:
@@ -68,7 +73,7 @@ class Project:
 
     @cached_property
     def store(self) -> Store:
-        return open_store()
+        return self._lent_store or open_store()
 
     @cached_property
     def mask(self) -> Mask:
@@ -108,6 +113,6 @@ class Project:
         self.index.close()
         if "runner" in vars(self):
             self.runner.close()
-        if "store" in vars(self):
+        if "store" in vars(self) and not self._lent_store:
             self._leave_plan()
             self.store.close()

@@ -1,13 +1,15 @@
 """One agent advancing one thread, and what it sends to the model."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pal.base.autonomy import Rights
+from pal.base.messages import ToolSpec
 from pal.base.signals import Notice
 from pal.context import skills
 from pal.context.cap import Budgets
-from pal.context.prefix import build_prefix
-from pal.context.rules import RuleBook
+from pal.context.prefix import build_prefix, pals_opening, prompt
+from pal.context.rules import Rule, RuleBook
 from pal.context.window import UNLIMITED, Window
 from pal.engine.agent import Agent
 from pal.engine.project import Project
@@ -49,21 +51,41 @@ class Run(Struct, frozen=True):
         known = Traits(old.dialect, old.window, old.sees_images) if old and old.model == self.model.name else None
         traits = await self.model.traits(known)
         if traits != known:
-            index, context = self.project.index, self.project.settings.context
-            nested_tokens = (
-                0 if traits.dialect == "whole" else min(context.nested_rules_tokens, (traits.window or UNLIMITED) // 20)
-            )
-            # A session has looked since its last line, and a rule that this misses comes with its first file.
-            files = index.last_files() if self.project.is_attended else index.files(before_search=True)
-            rules = RuleBook.within(traits.window, self.project.folder, self.thread.tell_once).for_prefix(
-                files, nested_tokens
-            )
-            names = (*self.agent.tools, *["ask_user"] * self.project.is_attended, *FIXED_PAIR)
-            tools, notify = [TOOLS[name].spec for name in names], self.project.tell_once
-            room = min(skills.LISTED_TOKENS, (traits.window or UNLIMITED) // 10)
-            offered = skills.listing(skills.skills_of(self.project.folder, notify), room, notify)
-            self.thread.record(
-                build_prefix(self.model.name, traits, tools, rules, offered, is_chat=self.project.is_chat)
-            )
+            self.thread.record(self._prefix_for(traits))
             if self.model.name.startswith("openrouter:"):
                 self.project.emit(Notice("Your prompts and code pass through OpenRouter on their way to the model."))
+
+    def _prefix_for(self, traits: Traits) -> Prefix:
+        project, agent, notify = self.project, self.agent, self.project.tell_once
+        if not agent.is_mode:
+            opening, tools = own_opening(agent, project), own_tools(agent)
+        else:
+            room = min(skills.LISTED_TOKENS, (traits.window or UNLIMITED) // 10)
+            offered = skills.listing(skills.skills_of(project.folder, notify), room, notify)
+            opening = pals_opening(traits, offered, is_chat=project.is_chat)
+            tools = [TOOLS[name].spec for name in (*agent.tools, *["ask_user"] * project.is_attended, *FIXED_PAIR)]
+        return build_prefix(self.model.name, traits, opening, tools, [] if project.is_bare else self._rules(traits))
+
+    def _rules(self, traits: Traits) -> list[Rule]:
+        index, most = self.project.index, self.project.settings.context.nested_rules_tokens
+        nested_tokens = 0 if traits.dialect == "whole" else min(most, (traits.window or UNLIMITED) // 20)
+        # A session has looked since its last line, and a rule that this misses comes with its first file.
+        files = index.last_files() if self.project.is_attended else index.files(before_search=True)
+        book = RuleBook.within(traits.window, self.project.folder, self.thread.tell_once)
+        return book.for_prefix(files, nested_tokens)
+
+
+def own_opening(agent: Agent, project: Project) -> list[str]:
+    lines = [agent.instructions, *[prompt("own_tools")] * bool(agent.offered)]
+    if agent.connectors:
+        from pal.connectors.connector import described
+
+        lines.append(described(agent.connectors, project.settings))
+    return lines
+
+
+def own_tools(agent: Agent) -> list[ToolSpec]:
+    specs = {name: TOOLS[name].spec for name in agent.offered}
+    if specs and "read" not in agent.tools:
+        specs["read"] = replace(specs["read"], description="Read more of a result that was cut, by its handle.")
+    return list(specs.values())

@@ -28,6 +28,7 @@ from pal.store.events import (
     ApprovalRequested,
     CheckEnded,
     Compacted,
+    Entry,
     Event,
     Loaded,
     Prefix,
@@ -40,6 +41,7 @@ from pal.store.leases import LEASE_SECONDS, Lease
 
 POLL_SECONDS = 0.1
 T = TypeVar("T")
+Held = TypeVar("Held", bound="HeldThread")
 # Every text that a request is made from, but for the model's own.
 _FOR_THE_MODEL: dict[type[Event], tuple[str, ...]] = {
     Prefix: ("system",),
@@ -92,25 +94,41 @@ class HeldThread:
 
         `below` first points a head at an event, and makes it the current one.
         """
+        events = tuple(masked(event, self._project.mask) for event in events)
+        entries = self._write(events, taking, [(None, posting)] if posting else [], below)
+        self._take_in(entries)
+        if below:
+            self._read_branch()
+        self._announce(entries)
+
+    def _write(
+        self,
+        events: Sequence[Event],
+        taking: Iterable[str],
+        posting: Sequence[tuple[str | None, Item]],
+        below: tuple[str, int] | None,
+    ) -> list[Entry]:
         store = self._project.store
-        events = tuple(_masked(event, self._project.mask) for event in events)
         with store.db.transaction():
             if below:
                 store.threads.move_head(self.lease, *below)
             entries = store.threads.append(self.lease, events)
             for item_id in taking:
                 store.inbox.take(self.id, item_id)
-            if posting:
-                store.inbox.post(self.id, posting)
-        self._recall_masks(events)
+            for name, item in posting:
+                store.inbox.post(self.id, item, name)
+        return entries
+
+    def _take_in(self, entries: list[Entry]) -> None:
+        self._recall_masks(events := [entry.event for entry in entries])
         self.recorded += events
         self.events += events
         self.entries += entries
         for entry in entries:
             self.ledger.add(entry.event)
             self.journal.add(entry)
-        if below:
-            self._read_branch()
+
+    def _announce(self, entries: list[Entry]) -> None:
         for entry in entries:
             self._project.emit(entry)
 
@@ -118,7 +136,7 @@ class HeldThread:
         """Asking again about the same thing keeps its id."""
         if (subject, verdict.reason) not in [(p.subject, p.reason) for p in views.pending_approvals(self.events)]:
             approval_id = f"{self.id[:8]}-{self._project.store.threads.last_seq(self.id) + 1}"
-            offer = (verdict.reason, autonomy, verdict.always, verdict.options)
+            offer = (verdict.reason, autonomy, verdict.always, verdict.options, verdict.signal)
             self.record(ApprovalRequested(approval_id, subject, action, *offer))
         self.awaited = subject
 
@@ -164,7 +182,7 @@ class HeldThread:
         self.awaited = ""  # The subject of the approval that the work paused for.
 
 
-def _masked(event: Event, mask: Mask) -> Event:
+def masked(event: Event, mask: Mask) -> Event:
     if isinstance(event, Loaded):
         return Loaded([replace(item, text=mask.hide(item.text)) for item in event.items])
     return replace(event, **{name: mask.hide(getattr(event, name)) for name in _FOR_THE_MODEL.get(type(event), ())})
@@ -189,6 +207,12 @@ async def wait_for_lease(project: Project, thread: str, *, follow: bool = False,
 
 @contextlib.contextmanager
 def holding(project: Project, lease: Lease) -> Iterator[HeldThread]:
+    with holding_as(HeldThread, project, lease) as thread:
+        yield thread
+
+
+@contextlib.contextmanager
+def holding_as(kind: type[Held], project: Project, lease: Lease) -> Iterator[Held]:
     """Keeps the lease alive, and first rolls back any write to the project that a crash cut short."""
     leases, done = project.store.leases, threading.Event()
 
@@ -200,7 +224,7 @@ def holding(project: Project, lease: Lease) -> Iterator[HeldThread]:
     keeper = threading.Thread(target=keep_alive, daemon=True)
     keeper.start()
     try:
-        thread = HeldThread(project, lease)
+        thread = kind(project, lease)
         if interrupted := thread.journal.unfinished:
             changed = thread.disk.roll_back(interrupted)
             but = f", but for {listed(changed)}, which you changed since" if changed else ""

@@ -32,6 +32,7 @@ from pal.store.events import (
     latest,
     opens_turn,
 )
+from pal.store.run_events import SignalReceived
 
 CALL_SUBJECT, APPLY_SUBJECT = "call:", "apply:"
 _RESTAGINGS = (Staged, Unstaged, Restaged, Applied, Rewound)
@@ -158,8 +159,10 @@ def was_started(events: Sequence[Event], call: ToolCall) -> bool:
 
 
 def answer_for(events: Sequence[Event], call: ToolCall) -> Answered | None:
-    """The user's answer for this very call. Starting the call uses it up."""
+    """The user's answer for this very call. Starting the call uses it up; but a signal comes only once, and stays."""
     since = after_latest(events, ModelReplied)
+    if (answer := _answer(since, call_subject(call.id))) and answer.request.signal:
+        return answer
     starts = [at for at, event in enumerate(since) if isinstance(event, ToolStarted) and event.call_id == call.id]
     return _answer(since[starts[-1] if starts else 0 :], call_subject(call.id))
 
@@ -173,7 +176,10 @@ def _answer(events: Sequence[Event], subject: str) -> Answered | None:
     requests = [event for event in events if isinstance(event, ApprovalRequested) and event.subject == subject]
     answers = (event for event in events if isinstance(event, ApprovalAnswered))
     given = (each for each in answers if requests and each.id == requests[-1].id)
-    return next((Answered(requests[-1], each.approved, each.text) for each in given), None)
+    values = {
+        each.approval: json.dumps(each.value, ensure_ascii=False) for each in events if isinstance(each, SignalReceived)
+    }
+    return next((Answered(requests[-1], each.approved, values.get(each.id, each.text)) for each in given), None)
 
 
 def pending_approvals(events: Sequence[Event]) -> list[ApprovalRequested]:

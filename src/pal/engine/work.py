@@ -43,6 +43,7 @@ class Work:
     def __init__(self, project: Project, thread: HeldThread, autonomy: Autonomy | None, model: Model | None) -> None:
         self.project, self.thread, self.model = project, thread, model
         self.rights = Rights.of(project.settings.agent, autonomy)
+        self.builder: Agent | None = None  # Who repairs its edits, if not Build.
         self.has_just_built = False  # Only then are edits applied unasked: never on coming back to an old turn.
 
     async def turn(self, agent: Agent, say: Say | None = None) -> RunStatus:
@@ -52,7 +53,7 @@ class Work:
         return status
 
     async def errand(self, text: str, errand: Errand) -> RunStatus:
-        return await self.turn(load_agent("build"), Say(text, errand=errand))
+        return await self.turn(self.builder or load_agent("build"), Say(text, errand=errand))
 
     def permit(self, step: Step, subject: str, action: str) -> Verdict:
         """The gate's verdict, with any answer that the user has given. An open question is recorded as a pause."""

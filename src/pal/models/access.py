@@ -23,9 +23,10 @@ _printed: dict[str, str] = {}  # By command, which may ask for a passphrase each
 
 
 class MissingKeyError(UsageError):
-    def __init__(self, provider: str, advice: str) -> None:
+    def __init__(self, provider: str, advice: str, *others: str) -> None:
+        """A key of one of the `others` would do as well."""
         super().__init__(f"{provider} needs a key. {advice}")
-        self.provider = provider
+        self.provider, self.others = provider, others
 
 
 def give_key(provider: str, key: str) -> None:

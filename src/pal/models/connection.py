@@ -37,8 +37,9 @@ class Response(Struct, frozen=True):
 class Client:
     """For one server. A connection is kept for the next request, which saves a TLS handshake in every round."""
 
-    def __init__(self, base_url: str, headers: dict[str, str], timeout: float) -> None:
-        """Silence for `timeout` seconds raises TimeoutError."""
+    def __init__(self, base_url: str, headers: dict[str, str], timeout: float, address: str | None = None) -> None:
+        """Silence for `timeout` seconds raises TimeoutError. With an `address`, the host's name is not looked up."""
+        self._address = address
         self._url = urlsplit(base_url)
         self._headers = headers | _credentials(self._url, "Authorization")
         self._timeout = timeout
@@ -70,7 +71,8 @@ class Client:
 
     async def _send(self, method: str, path: str, body: bytes | None) -> tuple["_Link", h11.Response]:
         url, headers = self._url, self._headers | ({} if body is None else {"Content-Length": str(len(body))})
-        target = quote(f"{url.path}/{path.lstrip('/')}{url.query and '?'}{url.query}", safe="/%?&=:@+,;")
+        whole = f"{url.path}/{path.lstrip('/')}" if path else url.path or "/"
+        target = quote(f"{whole}{url.query and '?'}{url.query}", safe="/%?&=:@+,;")
         if self._proxy and url.scheme == "http":
             target, headers = f"http://{_authority(url)}{target}", headers | _credentials(self._proxy, _PROXY_AUTH)
         request = h11.Request(method=method, target=target, headers=[("Host", _authority(url)), *headers.items()])
@@ -86,8 +88,13 @@ class Client:
         try:
             async with asyncio.timeout(min(self._timeout, _CONNECT_SECONDS)):
                 tls = self._tls if first.scheme == "https" else None
+                host = first.hostname if self._proxy else self._address or first.hostname
                 streams = await asyncio.open_connection(
-                    first.hostname, _port(first), ssl=tls, happy_eyeballs_delay=0.25
+                    host,
+                    _port(first),
+                    ssl=tls,
+                    server_hostname=tls and first.hostname,
+                    happy_eyeballs_delay=None if self._address else 0.25,
                 )
                 if self._proxy and url.scheme == "https":
                     await self._tunnel(self._proxy, *streams)

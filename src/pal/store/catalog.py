@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pal.store.database import Database
 from pal.store.leases import Lease, Leases
-from pal.store.threads import folder_key
+from pal.store.threads import IS_PLAN, folder_key
 
 
 class Listed(Struct, frozen=True):
@@ -26,7 +26,7 @@ class Catalog:
         """The last used first."""
         rows = self._db.query(
             "SELECT id, name, head, used_at FROM threads LEFT JOIN thread_names ON thread = id"
-            " WHERE threads.folder = ? ORDER BY used_at DESC LIMIT ?",
+            f" WHERE threads.folder = ? AND {IS_PLAN} ORDER BY used_at DESC LIMIT ?",
             *(folder_key(folder), limit),
         )
         return [Listed(*row) for row in rows]

@@ -8,10 +8,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
-from pal.base.errors import PalError
+from pal.base.errors import HaltError
 
 Row = tuple[Any, ...]
 _BUSY_SECONDS = 30
+
+
+class StoreDownError(HaltError):
+    """The database cannot be used just now. What was under way is picked up again when it can."""
 
 
 class Database(Protocol):
@@ -111,4 +115,4 @@ class SQLite:
                     fix = "Set PAL_HOME to a writable folder."
                 case _:
                     raise
-            raise PalError(f"Cannot use the store {self._path}: {error}. {fix}") from error
+            raise StoreDownError(f"Cannot use the store {self._path}: {error}. {fix}") from error

@@ -8,6 +8,7 @@ from msgspec import Struct
 from pal.base.messages import Dialect, Reply, Thinking, ToolSpec, Usage
 from pal.base.settings import Autonomy, Rates
 from pal.store.parts import Errand, FileChange, LoadedItem, Pending, Saving, SentNote, Source, StoredImage
+from pal.store.run_events import RunEvent
 
 RunStatus = Literal["done", "paused", "failed", "interrupted"]
 HelperJob = Literal["routing", "trimming", "verifying", "checking"]
@@ -178,6 +179,7 @@ class ApprovalRequested(Struct, frozen=True, tag="approval_requested"):
     autonomy: Autonomy = "none"  # At which the work goes on.
     always: str = ""  # What the user may allow for good, along with a yes.
     options: list[str] = []  # With these it is the model's question, which `reason` puts. The best is first.
+    signal: str = ""  # With this it waits for a value of that name, and not for a person.
 
 
 class ApprovalAnswered(Struct, frozen=True, tag="approval_answered"):
@@ -334,6 +336,7 @@ Event = (
     | Unloaded
     | Planned
     | StepBuilt
+    | RunEvent
 )
 # Each ends the write that a WriteStarted began.
 WRITE_OUTCOMES = (WriteRolledBack, Applied, Undone, Rewound)

@@ -42,7 +42,14 @@ class Cancel(Struct, frozen=True, tag="cancel"):
     pass
 
 
-Item = Say | Answer | Cancel
+class Sent(Struct, frozen=True, tag="signal"):
+    """A named value. It waits here until its run asks for it."""
+
+    name: str
+    value: Any = None
+
+
+Item = Say | Answer | Cancel | Sent
 _DECODER: msgspec.json.Decoder[Item] = msgspec.json.Decoder(Item)
 
 

@@ -7,13 +7,13 @@ import time
 from msgspec import Struct
 
 from pal.base import system
-from pal.base.errors import PalError
-from pal.store.database import Database
+from pal.base.errors import HaltError, PalError
+from pal.store.database import Database, Row
 
 LEASE_SECONDS = 30.0
 
 
-class LeaseLostError(PalError):
+class LeaseLostError(HaltError):
     """Another process took the thread over."""
 
 
@@ -48,11 +48,15 @@ class Leases:
         [(fence, host, pid, expires_at)] = rows
         return fence, expires_at, expires_at > time.time() and (host != socket.gethostname() or system.is_alive(pid))
 
-    def renew(self, lease: Lease) -> None:
-        """Inside a transaction this also locks the row, so that nobody takes over before the commit."""
-        sql = "UPDATE leases SET expires_at = ? WHERE thread = ? AND fence = ?"
-        if not self._db.execute(sql, time.time() + LEASE_SECONDS, lease.thread, lease.fence):
+    def renew(self, lease: Lease, reading: str = "1", *params: object) -> Row:
+        """Inside a transaction this also locks the row, so that nobody takes over before the commit.
+
+        `reading` are columns to read on the way, which saves a round trip.
+        """
+        sql = f"UPDATE leases SET expires_at = ? WHERE thread = ? AND fence = ? RETURNING {reading}"
+        if not (rows := self._db.query(sql, time.time() + LEASE_SECONDS, lease.thread, lease.fence, *params)):
             raise LeaseLostError("Another Pal took over this plan while this one was stalled. Carry on there.")
+        return rows[0]
 
     def release(self, lease: Lease) -> None:
         sql = "UPDATE leases SET fence = fence + 1, expires_at = 0 WHERE thread = ? AND fence = ?"

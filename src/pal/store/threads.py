@@ -4,6 +4,7 @@ import os
 import time
 import uuid
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -11,11 +12,14 @@ import msgspec
 from pal.base.errors import PalError
 from pal.base.text import valid_unicode
 from pal.store.database import Database, Row
-from pal.store.events import WRITE_OUTCOMES, Entry, Event, RunStarted, WriteStarted, kind_of
+from pal.store.events import WRITE_OUTCOMES, E, Entry, Event, RunStarted, WriteStarted, kind_of, latest
 from pal.store.leases import Lease, Leases
 
 _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+IS_PLAN = "NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = threads.id)"  # An unattended run is nobody's current plan.
 _HEAD = "SELECT heads.seq FROM heads JOIN threads ON id = thread AND head = name WHERE id = ?"
+_LAST_SEQ = "SELECT COALESCE(MAX(seq), 0) FROM events WHERE thread = ?"
+_ROWS_AT_ONCE = 100
 
 
 class Threads:
@@ -23,9 +27,9 @@ class Threads:
         self._db = db
         self._leases = leases
 
-    def create(self, folder: Path) -> Lease:
+    def create(self, folder: Path, thread: str | None = None) -> Lease:
         """A new thread, already held, so that nobody else gets in before its first event."""
-        thread, now = str(uuid.uuid4()), time.time()
+        thread, now = thread or str(uuid.uuid4()), time.time()
         with self._db.transaction():
             self._db.execute("INSERT INTO threads VALUES (?, ?, 'main', ?, ?)", thread, folder_key(folder), now, now)
             self._db.execute("INSERT INTO heads VALUES (?, 'main', 0)", thread)
@@ -37,7 +41,7 @@ class Threads:
     def recent(self, folder: Path, limit: int, having: type[Event] | None = None) -> list[str]:
         """A folder's threads, the last used first; `having` keeps those with such an event."""
         condition = "AND EXISTS (SELECT 1 FROM events WHERE thread = threads.id AND kind = ?)" if having else ""
-        sql = f"SELECT id FROM threads WHERE folder = ? {condition} ORDER BY used_at DESC LIMIT ?"
+        sql = f"SELECT id FROM threads WHERE folder = ? AND {IS_PLAN} {condition} ORDER BY used_at DESC LIMIT ?"
         return [
             row[0] for row in self._db.query(sql, folder_key(folder), *([kind_of(having)] if having else []), limit)
         ]
@@ -59,15 +63,15 @@ class Threads:
         """Add events below the current head, all or none."""
         thread, now = lease.thread, time.time()
         with self._db.transaction():
-            self._leases.renew(lease)
-            [(parent,)] = self._db.query(_HEAD, thread)
-            entries = [Entry(thread, seq, now, event) for seq, event in enumerate(events, self.last_seq(thread) + 1)]
+            parent, last = self._leases.renew(lease, f"({_HEAD}), ({_LAST_SEQ})", thread, thread)
+            entries, rows = [Entry(thread, seq, now, event) for seq, event in enumerate(events, last + 1)], []
             for entry in entries:
-                kind, body = kind_of(type(entry.event)), msgspec.json.encode(entry.event).decode()
-                self._db.execute(
-                    "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", thread, entry.seq, parent, kind, now, body
-                )
+                body = msgspec.json.encode(entry.event).decode()
+                rows.append((thread, entry.seq, parent, kind_of(type(entry.event)), now, body))
                 parent = entry.seq
+            for batch in (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE)):
+                values = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(batch))
+                self._db.execute(f"INSERT INTO events VALUES {values}", *chain.from_iterable(batch))
             self._db.execute(
                 "UPDATE heads SET seq = ? WHERE thread = ? AND name = (SELECT head FROM threads WHERE id = ?)",
                 *(parent, thread, thread),
@@ -106,10 +110,17 @@ class Threads:
         )
         return [_entry(thread, row) for row in rows]
 
-    def since(self, thread: str, seq: int, only: Sequence[type[Event]] = ()) -> list[Entry]:
+    def since(self, thread: str, seq: int, only: Sequence[type[Event]] = (), limit: int = 10**9) -> list[Entry]:
         """Everything written after `seq`, on any branch: how other processes follow a thread."""
         sql = f"SELECT seq, created_at, body FROM events WHERE thread = ? AND seq > ? {_of_kinds(only)} ORDER BY seq"
-        return [_entry(thread, row) for row in self._db.query(sql, thread, seq, *map(kind_of, only))]
+        return [
+            _entry(thread, row) for row in self._db.query(f"{sql} LIMIT ?", thread, seq, *map(kind_of, only), limit)
+        ]
+
+    def last(self, thread: str, kind: type[E]) -> E | None:
+        sql = "SELECT seq, created_at, body FROM events WHERE thread = ? AND kind = ? ORDER BY seq DESC LIMIT 1"
+        rows = self._db.query(sql, thread, kind.__struct_config__.tag)
+        return latest([_entry(thread, row).event for row in rows], kind)
 
     def heads(self, thread: str) -> dict[str, int]:
         return dict(self._db.query("SELECT name, seq FROM heads WHERE thread = ? ORDER BY name", thread))
@@ -128,7 +139,7 @@ class Threads:
             self._db.execute("DELETE FROM heads WHERE thread = ? AND name = ?", lease.thread, name)
 
     def last_seq(self, thread: str) -> int:
-        return int(self._db.query("SELECT COALESCE(MAX(seq), 0) FROM events WHERE thread = ?", thread)[0][0])
+        return int(self._db.query(_LAST_SEQ, thread)[0][0])
 
 
 def folder_key(folder: Path) -> str:

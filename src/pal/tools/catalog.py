@@ -32,6 +32,14 @@ TOOLS: Registry[Tool[Any]] = Registry(
         "rewrite": "pal.tools.editing:REWRITE",
         "run": "pal.tools.commands:RUN",
         "job": "pal.tools.commands:JOB",
+        "shell_exec": "pal.tools.own_workspace:SHELL_EXEC",
+        "read_file": "pal.tools.own_workspace:READ_FILE",
+        "write_file": "pal.tools.own_workspace:WRITE_FILE",
+        "list_dir": "pal.tools.own_workspace:LIST_DIR",
+        "http_fetch": "pal.tools.outside:HTTP_FETCH",
+        "web_search": "pal.tools.outside:WEB_SEARCH",
+        "use_connector": "pal.tools.outside:USE_CONNECTOR",
+        "wait_for_signal": "pal.tools.questions:WAIT_FOR_SIGNAL",
         "ask_user": "pal.tools.questions:ASK_USER",
         "find_tools": "pal.tools.catalog:FIND_TOOLS",
         "use_tool": "pal.tools.catalog:USE_TOOL",
@@ -55,6 +63,15 @@ class BoundCall(Struct, frozen=True):
     @property
     def arguments(self) -> dict[str, Any]:
         return {name: value for name, value in msgspec.to_builtins(self.args).items() if value is not None}
+
+    @property
+    def counted_as(self) -> str:
+        """By a budget: a connector's calls go by its own name."""
+        return str(self.arguments["connector"]) if self.tool.name == "use_connector" else self.tool.name
+
+    @property
+    def is_repeatable(self) -> bool:
+        return each(self.args) if callable(each := self.tool.repeatable) else each
 
     @property
     def in_full(self) -> str:

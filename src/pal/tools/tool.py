@@ -15,13 +15,16 @@ from pal.index.index import Index
 from pal.index.pack import Excerpt
 from pal.sandbox.command import Command
 from pal.store.parts import FileChange
+from pal.store.run_events import RunFile
 
 if TYPE_CHECKING:
     from pal.changes.runner import Runner
+    from pal.connectors.web_search import Searched
 
 Args = TypeVar("Args", bound=msgspec.Struct)
 # What the gate judges a tool by. Reads run in parallel; the others one at a time, in the model's order.
-Effect = Literal["read", "stage", "execute", "question"]
+Effect = Literal["read", "stage", "execute", "question", "workspace", "network", "wait"]
+UNATTENDED_EFFECTS = ("workspace", "network", "wait")
 
 
 class ToolContext(Struct, frozen=True):
@@ -38,7 +41,10 @@ class ToolContext(Struct, frozen=True):
     turn: Callable[[str], str]  # A turn of the conversation in full, by its number.
     skill: Callable[[str], str]  # A skill's instructions, or one of its files.
     alike: Callable[[str], Awaitable[list[Excerpt]]]  # Documents' passages by meaning, if they have been embedded.
-    answer: str = ""  # The user's, if this call is a question.
+    files: Callable[[], dict[str, RunFile]]  # Of the run's own workspace.
+    search_web: "Callable[[str], Awaitable[Searched]]"  # It is paid for like any call of a model.
+    key: str  # It stays the same when this call is made again after a crash.
+    answer: str = ""  # The user's, if this call is a question; or the value that it waited for.
 
 
 class ToolResult(Struct, frozen=True):
@@ -50,6 +56,9 @@ class ToolResult(Struct, frozen=True):
     ends_file: bool = False  # The lines that it quotes are a file's last.
     log: str = ""  # The part of `text` that is the output of a test, a build or a server.
     checks: Sequence[str] = ()  # Commands to run once the staged edits are applied.
+    data: Any = None  # For a workflow, in place of `text`.
+    fault: str = ""  # Why a workflow's step fails on it. A model reads that from `text`.
+    files: Mapping[str, RunFile | None] = {}  # Changes to the run's own workspace.
 
 
 class Tool(Struct, Generic[Args], frozen=True):
@@ -60,7 +69,8 @@ class Tool(Struct, Generic[Args], frozen=True):
     args: type[Args]
     run: Callable[[Args, ToolContext], ToolResult | Awaitable[ToolResult]]
     effect: Effect
-    repeatable: bool = False  # Safe to run again when a crash left its outcome unknown.
+    # Safe to run again when a crash left its outcome unknown.
+    repeatable: bool | Callable[[Args], bool] = False
     paths: Callable[[Args], Sequence[str]] = lambda args: ()  # The project files that it touches, for the gate.
     command: Callable[[Args], Command] | None = None  # The shell command that it runs, for the gate.
 

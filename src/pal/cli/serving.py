@@ -1,0 +1,116 @@
+"""Commands that keep running, and the keys to the API."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from pal.cli.options import echo, echo_json, json_output, tell
+from pal.cli.unattended import echo_rows, stored
+
+if TYPE_CHECKING:
+    from pal.store.store import Stores
+
+
+@contextlib.contextmanager
+def _worker(stores: "Stores") -> Iterator[Callable[[], None]]:
+    from pal.base.config import load_config
+    from pal.base.system import interrupt_on_termination
+    from pal.base.text import iso_time, shorten
+    from pal.runtime.worker import Worker
+
+    def log(line: str) -> None:
+        with contextlib.suppress(OSError):  # The runs matter more than a terminal that has gone.
+            tell(f"{iso_time(time.time())} {shorten(line, 300)}")
+
+    interrupt_on_termination()
+    with Worker(stores, load_config().settings.runs.slots, log) as worker:
+        yield worker.poke
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=8420, show_default=True, help="0 takes a free one.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--no-worker", is_flag=True, help="Leave the runs to `pal worker`.")
+def serve(port: int, host: str, no_worker: bool) -> None:
+    """Serve the REST API and webhooks, with a worker."""
+    from pal.base.config import load_config
+    from pal.server import app
+    from pal.server.guard import is_loopback
+    from pal.server.keys import Keys
+    from pal.server.routing import Service
+    from pal.store.store import Stores
+
+    settings, stores, listener = load_config().settings, Stores(), app.listening(host, port)
+    with listener, contextlib.nullcontext(lambda: None) if no_worker else _worker(stores) as poke:
+        tell(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}. Ctrl+C stops it.")
+        if not is_loopback(host):
+            tell("Other machines can reach it, and keys travel in the clear. Put it behind a proxy with TLS.")
+        with stores.one() as store:
+            if all(key.revoked_at for key in Keys(store).all()):
+                tell("There is no key yet. Make one: pal keys create --scope runs:execute runs:read")
+        app.serve(app.application(Service(stores, settings.server, poke), host), listener)
+
+
+@click.command()
+def worker() -> None:
+    """Advance runs and fire schedules. With PAL_DATABASE_URL, on as many machines as you like."""
+    from pal.store.store import Stores, database_url
+
+    with contextlib.suppress(KeyboardInterrupt), _worker(Stores()):
+        tell(f"Working on {'PostgreSQL' if database_url() else 'the embedded SQLite'}. Ctrl+C stops it.")
+        while True:
+            time.sleep(1)
+
+
+@click.group()
+def keys() -> None:
+    """Keys to the REST API."""
+
+
+@keys.command()
+@click.option(
+    "--scope", "scopes", multiple=True, metavar="S...", help="agents:read, agents:write, runs:read, runs:execute."
+)
+@click.argument("more", nargs=-1, metavar="")
+@click.option("--name", default="", help="To tell it from the others.")
+@json_output
+def create(scopes: tuple[str, ...], more: tuple[str, ...], name: str, as_json: bool) -> None:
+    """Make a key. It is shown once."""
+    import msgspec
+
+    from pal.server.keys import Keys
+
+    with stored() as store:
+        secret, key = Keys(store).create(" ".join((*scopes, *more)).replace(",", " ").split(), name)
+    if as_json:
+        return echo_json({"key": secret, **msgspec.to_builtins(key)})
+    echo(secret)
+    return tell(f"Pal keeps only its hash. `pal keys revoke {key.id}` ends it.")
+
+
+@keys.command("list")
+@json_output
+def list_keys(as_json: bool) -> None:
+    """List the keys."""
+    from pal.server.keys import Keys
+
+    with stored() as store:
+        found = Keys(store).all()
+    rows = [(key.id, key.created_at, "revoked" if key.revoked_at else " ".join(key.scopes), key.name) for key in found]
+    echo_json(found) if as_json else echo_rows(rows, "No keys.")
+
+
+@keys.command()
+@click.argument("given", metavar="ID")
+def revoke(given: str) -> None:
+    """End a key at once."""
+    from pal.server.keys import Keys
+
+    with stored() as store:
+        tell(f"Revoked {Keys(store).revoke(given).id}.")
+
+
+COMMANDS = (serve, worker, keys)

@@ -1,0 +1,71 @@
+"""What the commands on unattended runs share."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pal.base.errors import UsageError
+from pal.cli.options import Handler, autonomy_option, current_folder, echo
+
+if TYPE_CHECKING:
+    from pal.base.settings import Autonomy
+    from pal.engine.agent import Agent
+    from pal.runtime.orders import Terms
+    from pal.store.store import Store
+
+input_option = click.option(
+    "--input", "-i", "given", default="{}", metavar="JSON", help="Or plain text; @FILE or - reads it from there."
+)
+_PROJECT_TOOLS = {"search", "read", "grep", "list_files", "project_map", "query_code_graph", "search_documents"}
+
+
+def terms_options(handler: Handler) -> Handler:
+    for option in (
+        click.option("--model", "-m", metavar="[P:]M", help="In place of the agent's."),
+        autonomy_option,
+        click.option("--dir", "folder", metavar="FOLDER", help="The project. For Build it is by default this one."),
+        click.option("--agent", "-a", required=True, metavar="NAME", help="One of `pal agent list`."),
+    ):
+        handler = option(handler)
+    return handler
+
+
+@contextlib.contextmanager
+def stored() -> "Iterator[Store]":
+    from pal.store.store import open_store
+
+    with contextlib.closing(open_store()) as store:
+        yield store
+
+
+def terms_for(agent: "Agent", folder: str | None, autonomy: "Autonomy | None", model: str | None) -> "Terms":
+    from pal.runtime.orders import Terms
+
+    works_on_files = agent.effects & {"stage", "execute"} or _PROJECT_TOOLS.intersection(agent.tools)
+    is_named = "project" in click.get_current_context().meta
+    return Terms.of(folder or (str(current_folder()) if works_on_files or is_named else None), autonomy, model)
+
+
+def value_of(given: str, name: str) -> Any:
+    """Text that only looks as if it were meant to be JSON is refused, and not passed on as text."""
+    from pal.base.files import read_file
+    from pal.base.json_text import json_or, parse_json
+    from pal.base.text import decode
+    from pal.cli.stdin import read_stdin
+
+    if given == "-" or given.startswith("@"):
+        if (data := read_stdin(wait=True) if given == "-" else read_file(Path(given[1:]).expanduser())) is None:
+            raise UsageError(f"There is no file {given[1:]}.")
+        given = decode(data, name).text
+    return parse_json(given, name) if given.lstrip()[:1] in ("{", "[") else json_or(given, given)
+
+
+def echo_rows(rows: Sequence[Sequence[str]], if_none: str = "") -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    if if_none and not rows:
+        echo(if_none)

@@ -1,0 +1,95 @@
+"""Running one tool that the gate has allowed, for a model or for a workflow."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from pal.base.files import digest
+from pal.base.messages import Usage
+from pal.context import skills
+from pal.context.request import attached_documents, holding
+from pal.engine import results
+from pal.engine.agent import Agent
+from pal.engine.project import Project
+from pal.engine.thread import HeldThread
+from pal.index.pack import Excerpt
+from pal.models.access import MissingKeyError
+from pal.store.events import Event, ModelBilled, UserMessage, latest
+from pal.store.run_events import FilesSaved, RunFile
+from pal.tools.catalog import BoundCall
+from pal.tools.tool import ToolContext, ToolResult
+
+if TYPE_CHECKING:
+    from pal.connectors.web_search import Searched
+
+
+def idempotency_key(run: str, step: str, attempt: int) -> str:
+    return digest(f"{run}|{step}|{attempt}".encode())
+
+
+def tool_context(project: Project, thread: HeldThread, agent: Agent, room: int, key: str, answer: str) -> ToolContext:
+    events = thread.conversation
+    return ToolContext(
+        thread.workspace,
+        project.index,
+        project.settings,
+        room,
+        asked.text if (asked := latest(events, UserMessage)) else "",
+        holding(events, project.mask),
+        agent.effects,
+        attached_documents(events),
+        project.mask,
+        lambda: project.runner,
+        lambda number: results.turn_in_full(events, number),
+        lambda path: skills.text_of(skills.skills_of(project.folder, project.tell_once), path),
+        partial(_documents_like, project),
+        partial(files_of, thread.events),
+        partial(_search_web, project, thread),
+        key,
+        answer,
+    )
+
+
+async def invoke(project: Project, bound: BoundCall, context: ToolContext) -> ToolResult:
+    if project.purse:
+        project.purse.count(bound.counted_as)
+    try:
+        if inspect.iscoroutinefunction(bound.tool.run):
+            return await cast(Awaitable[ToolResult], bound.tool.run(bound.args, context))
+        return cast(ToolResult, await asyncio.to_thread(bound.tool.run, bound.args, context))
+    except MissingKeyError:
+        if project.purse:
+            project.purse.count(bound.counted_as, -1)
+        raise
+
+
+def saved_by(result: ToolResult) -> list[Event]:
+    return [FilesSaved(dict(result.files))] if result.files else []
+
+
+def files_of(events: Sequence[Event]) -> dict[str, RunFile]:
+    saved = {path: file for event in events if isinstance(event, FilesSaved) for path, file in event.files.items()}
+    return {path: file for path, file in saved.items() if file}
+
+
+async def _documents_like(project: Project, query: str) -> list[Excerpt]:
+    from pal.engine.likeness import documents_like
+
+    return await documents_like(project, query)
+
+
+async def _search_web(project: Project, thread: HeldThread, query: str) -> "Searched":
+    from pal.connectors import web_search
+
+    search, purse = web_search.Search(project.access), project.purse
+    sizes = (web_search.EXPECTED_INPUT, web_search.MOST_OUTPUT)
+    limit = await purse.reserve(*sizes, search.rates, web_search.FEE) if purse else None
+    try:
+        return await search.run(query, limit or web_search.MOST_OUTPUT)
+    finally:
+        if purse:
+            purse.settle(search.usage)
+        if search.usage != Usage():
+            thread.record(ModelBilled(search.model, search.usage, is_aside=True))

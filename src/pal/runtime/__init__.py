@@ -1,0 +1,1 @@
+"""Unattended runs: agents, workflows, schedules, webhooks, and the workers that advance them."""

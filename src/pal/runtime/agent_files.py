@@ -1,0 +1,154 @@
+"""An agent's folder: agent.md, and perhaps a workflow beside it."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec.structs import replace
+
+from pal.base.errors import PalError, UsageError
+from pal.base.files import MEGABYTE, read_file, replace_file
+from pal.base.json_text import checked, parse_json
+from pal.base.text import decode, shorten
+from pal.base.yaml_text import parse_yaml
+from pal.engine.agent import FILE_NAME, Agent, fields_in
+from pal.runtime.graph import Graph
+from pal.runtime.nodes import AiStep, ConnectorCall, Node, ToolCall, check_capability, check_tools, converted
+from pal.tools.catalog import TOOLS
+
+WORKFLOW_NAMES = ("workflow.yaml", "workflow.yml", "workflow.json")
+NAME = re.compile(r"(?=.{1,64}$)[a-z][a-z0-9]*(-[a-z0-9]+)*")
+_LISTS = ("tools", "connectors", "channels")
+
+
+def check_name(name: str) -> None:
+    if not NAME.fullmatch(name):
+        like = re.sub(r"[^a-z0-9]+", "-", name.lower())[:64].strip("-")
+        hint = f", such as {like}" * bool(NAME.fullmatch(like))
+        raise UsageError(
+            f"{shorten(name, 70) or 'That'} is no name. Use up to 64 small letters, digits and hyphens{hint}."
+        )
+
+
+def agent_from(fields: dict[str, Any]) -> Agent:
+    """Its effects are those of its tools, whatever it says."""
+    fields = {name: value for name, value in checked(fields, "The agent").items() if value is not None}
+    fields |= {name: re.findall(r"[^,\s]+", fields[name]) for name in _LISTS if isinstance(fields.get(name), str)}
+    try:
+        agent = converted(fields, Agent)
+        check_name(agent.name)
+        check_tools(agent.tools)
+        check_capability(agent.capability)
+        for name in (*agent.connectors, *agent.channels):
+            check_name(name)
+        if agent.model and agent.capability:
+            raise PalError("Give a model or a capability, not both.")
+        if not (agent.instructions.strip() or agent.workflow is not None):
+            raise PalError("It needs a system prompt or a workflow.")
+        connectors = connectors_of(agent)  # That reads the graph, and so checks it.
+        check_tools([name for name in agent.budget.tool_limits if name not in connectors])
+    except PalError as error:
+        raise UsageError(str(error)) from error
+    return replace(agent, effects=effects_of(agent))
+
+
+def effects_of(agent: Agent) -> frozenset[Any]:
+    return frozenset(TOOLS[name].effect for name in agent.offered)
+
+
+def nodes_of(agent: Agent) -> dict[str, Node]:
+    return {} if agent.workflow is None else graph_of(agent.workflow).nodes
+
+
+def graph_of(workflow: dict[str, Any]) -> Graph:
+    return _graph(msgspec.json.encode(workflow))
+
+
+def connectors_of(agent: Agent) -> list[str]:
+    in_nodes = (node.connector for node in nodes_of(agent).values() if isinstance(node, ConnectorCall))
+    return list(dict.fromkeys([*agent.connectors, *in_nodes]))
+
+
+def tools_of(agent: Agent) -> list[str]:
+    names = list(agent.tools)
+    for node in nodes_of(agent).values():
+        names += [node.tool] if isinstance(node, ToolCall) else node.tools if isinstance(node, AiStep) else []
+    return list(dict.fromkeys(names))
+
+
+def read_folder(folder: Path, name: str) -> Agent:
+    """The folder's name counts, whatever the file says."""
+    if (text := _text(folder / FILE_NAME)) is None:
+        raise UsageError(f"{folder} has no {FILE_NAME}.")
+    workflows = {each: found for each in WORKFLOW_NAMES if (found := _text(folder / each)) is not None}
+    if len(workflows) > 1:
+        raise UsageError(f"{folder} has both {' and '.join(workflows)}. Keep one.")
+    return _parsed(folder, name, text, *workflows.items())
+
+
+def read_fields(path: Path) -> dict[str, Any]:
+    """From Markdown with front matter, JSON or YAML."""
+    if (text := _text(path)) is None:
+        raise UsageError(f"There is no file {path}.")
+    return fields_in(text, str(path)) if path.suffix.lower() == ".md" else _mapping(text, path)
+
+
+def write_folder(folder: Path, agent: Agent) -> None:
+    """Other files in it stay."""
+    for name, text in texts_of(agent).items():
+        replace_file(folder / name, text.encode(), None)
+    for name in WORKFLOW_NAMES[agent.workflow is not None :]:
+        (folder / name).unlink(missing_ok=True)
+
+
+def texts_of(agent: Agent) -> dict[str, str]:
+    fields = written_fields(agent)
+    workflow, prompt, _ = fields.pop("workflow", None), fields.pop("systemPrompt", ""), fields.pop("name")
+    texts = {} if workflow is None else {WORKFLOW_NAMES[0]: _yaml(workflow)}
+    return texts | {FILE_NAME: f"---\n{_yaml(fields) * bool(fields)}---\n{prompt}\n"}
+
+
+def written_fields(agent: Agent) -> dict[str, Any]:
+    """Without those that go without saying."""
+    unsaid = msgspec.to_builtins(Agent(""))
+    said = replace(agent, effects=frozenset())
+    return {name: value for name, value in msgspec.to_builtins(said).items() if value != unsaid[name]}
+
+
+@lru_cache(maxsize=64)
+def _parsed(folder: Path, name: str, text: str, *workflows: tuple[str, str]) -> Agent:
+    fields = fields_in(text, str(folder / FILE_NAME)) | {"name": name}
+    for file, found in workflows:
+        fields["workflow"] = _mapping(found, folder / file)
+    try:
+        return agent_from(fields)
+    except UsageError as error:
+        raise UsageError(f"{folder}: {error}") from error
+
+
+@lru_cache(maxsize=64)
+def _graph(workflow: bytes) -> Graph:
+    return Graph(msgspec.json.decode(workflow))
+
+
+def _text(path: Path) -> str | None:
+    try:
+        data = read_file(path, limit=MEGABYTE)
+        return None if data is None else re.sub(r"\r\n?", "\n", decode(data, str(path)).text)
+    except PalError as error:
+        raise UsageError(str(error)) from error
+
+
+def _mapping(text: str, path: Path) -> dict[str, Any]:
+    fields = (parse_json if path.suffix.lower() == ".json" else parse_yaml)(text, str(path))
+    if not isinstance(fields, dict):
+        raise UsageError(f"{path} must hold named fields.")
+    return fields
+
+
+def _yaml(value: object) -> str:
+    text = yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=120)
+    return text if yaml.safe_load(text) == value else yaml.safe_dump(value, sort_keys=False)  # Odd line breaks.

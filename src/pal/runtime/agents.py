@@ -1,0 +1,148 @@
+"""The user's agents. Each is a folder; a copy in the store serves the workers on other machines."""
+
+import shutil
+import socket
+import tempfile
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from pal.base.errors import ConflictError, NotFoundError, PalError, UsageError, did_you_mean
+from pal.base.files import replace_file
+from pal.base.home import home_folder, pal_home
+from pal.base.text import shorten
+from pal.engine.agent import BUILT_IN, FILE_NAME, Agent, agent_names, load_agent
+from pal.runtime.agent_files import NAME, WORKFLOW_NAMES, check_name, nodes_of, read_folder, write_folder
+from pal.runtime.nodes import Subagent
+from pal.runtime.triggers import triggers_of
+from pal.store.records import Records
+from pal.store.store import Store
+
+TEMPLATES = Path(__file__).with_name("templates")
+_RESERVED = ("templates", "from-template", "create", "list", "show", "edit", "delete", "chat")  # Routes and commands.
+
+
+class _Copy(Struct, frozen=True):
+    agent: Agent
+    home: str  # The machine and the folder that hold the original.
+
+
+def template_names() -> list[str]:
+    return sorted(path.parent.name for path in TEMPLATES.glob(f"*/{FILE_NAME}"))
+
+
+def template_folder(template: str) -> Path:
+    if template not in template_names():
+        raise NotFoundError(f"There is no template {shorten(template, 40)}. Use one of {', '.join(template_names())}.")
+    return TEMPLATES / template
+
+
+def folder_of(name: str) -> Path:
+    return BUILT_IN / name if name in agent_names() else pal_home() / "agents" / name
+
+
+class Agents:
+    def __init__(self, store: Store) -> None:
+        self._store, self._copies = store, Records(store.db, "agent", _Copy)
+        self._home = f"{socket.gethostname()}:{pal_home()}"
+
+    def names(self) -> list[str]:
+        here = (path.parent.name for path in (pal_home() / "agents").glob(f"*/{FILE_NAME}"))
+        elsewhere = (name for name, copy in self._copies.all().items() if copy.home != self._home)
+        return sorted(filter(NAME.fullmatch, {*agent_names(), *here, *elsewhere}))
+
+    def get(self, name: str) -> Agent:
+        if name in agent_names():
+            return load_agent(name)
+        if NAME.fullmatch(name) and (folder_of(name) / FILE_NAME).exists():
+            return read_folder(folder_of(name), name)
+        if (copy := self._copies.get(name)) and copy.home != self._home:
+            return copy.agent
+        hint = did_you_mean(name, self.names()) or " `pal agent list` shows them, and `pal init NAME` makes one."
+        raise NotFoundError(f"There is no agent {shorten(name, 64)}.{hint}")
+
+    def each(self, names: list[str]) -> dict[str, Agent | PalError]:
+        """One folder that was spoiled by hand hides no other."""
+        found: dict[str, Agent | PalError] = {}
+        for name in names:
+            try:
+                found[name] = self.get(name)
+            except UsageError as error:
+                found[name] = error
+        return found
+
+    def shared(self, name: str) -> Agent:
+        """As its folder is now. It and its subagents are passed on to the other machines."""
+        agent, seen, due = self.get(name), set[str](), [name]
+        while due := sorted(set(due) - seen):
+            seen.update(due)
+            found = [each for each in self.each(due).values() if isinstance(each, Agent) and not each.is_mode]
+            for each in found:
+                if folder_of(each.name).exists() and self._copies.get(each.name) != _Copy(each, self._home):
+                    self._copies.put(each.name, _Copy(each, self._home))
+            due = [name for each in found for name in _subagents(each).values()]
+        return agent
+
+    def check_free(self, name: str) -> None:
+        check_name(name)
+        if name in _RESERVED:
+            raise UsageError(f"The name {name} is reserved. Choose another.")
+        if name in self.names() or folder_of(name).exists():
+            raise ConflictError(f"There already is an agent {name}.")
+
+    def save(self, agent: Agent, *, is_new: bool, written: Path | None = None) -> Path:
+        """With `written`, the files of that folder are taken as they are, comments and all."""
+        self.check_free(agent.name) if is_new else self.check_own(agent.name)
+        for node, name in _subagents(agent).items():
+            if name not in (names := [agent.name, *self.names()]):
+                raise UsageError(
+                    f"Workflow node {node}: There is no agent {shorten(name, 64)}.{did_you_mean(name, names)}"
+                )
+        folder = folder_of(agent.name)
+        with tempfile.TemporaryDirectory(dir=home_folder("agents"), prefix=".") as scratch:
+            (ready := Path(scratch, agent.name)).mkdir()
+            copy_files(written, ready) if written else write_folder(ready, agent)
+            read_folder(ready, agent.name)
+            if is_new or not folder.exists():
+                try:
+                    ready.rename(folder)
+                except OSError as error:
+                    raise ConflictError(f"There already is an agent {agent.name}.") from error
+            else:
+                copy_files(ready, folder)
+        self.shared(agent.name)
+        return folder
+
+    def delete(self, name: str) -> Path | None:
+        """Where its folder was put. Runs that have begun go on with the agent as it was."""
+        self.check_own(name)
+        others = {other: each for other, each in self.each(self.names()).items() if other != name}
+        callers = [
+            f"the agent {k}" for k, v in others.items() if isinstance(v, Agent) and name in _subagents(v).values()
+        ]
+        if users := [*(f"the {kind} {each}" for kind, each in triggers_of(self._store, name)), *callers]:
+            raise ConflictError(f"{name} is used by {', '.join(users)}. Remove that first.")
+        self._copies.remove(name)
+        if not folder_of(name).exists():
+            return None
+        kept = tempfile.mkdtemp(dir=home_folder("agents", ".deleted"), prefix=time.strftime("%Y-%m-%d-"))
+        return Path(shutil.move(folder_of(name), kept))
+
+    def check_own(self, name: str) -> None:
+        if name in agent_names():
+            raise ConflictError(f"{name} is built in. `pal init NAME` makes an agent of your own.")
+        if name not in self.names():
+            self.get(name)
+
+
+def copy_files(source: Path, target: Path) -> None:
+    for name in (*WORKFLOW_NAMES, FILE_NAME):
+        if (source / name).exists():
+            replace_file(target / name, (source / name).read_bytes(), None)
+        else:
+            (target / name).unlink(missing_ok=True)
+
+
+def _subagents(agent: Agent) -> dict[str, str]:
+    return {name: node.agent_name for name, node in nodes_of(agent).items() if isinstance(node, Subagent)}

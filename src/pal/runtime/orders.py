@@ -1,0 +1,112 @@
+"""What a run was asked to do, and starting one."""
+
+import os
+import socket
+import time
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from pal.base.errors import ConflictError, UsageError
+from pal.base.json_text import as_text, checked
+from pal.base.settings import Autonomy
+from pal.base.text import valid_unicode
+from pal.engine.agent import Agent, RunBudget
+from pal.engine.purse import Payer, Purse
+from pal.store.events import Event
+from pal.store.run_events import BudgetWarned, StatusChanged
+from pal.store.runs import StoredRun
+from pal.store.store import Store
+
+_MESSAGE_FIELDS = ("message", "prompt", "task", "text", "query", "question", "input")
+
+
+class Terms(Struct, frozen=True, omit_defaults=True):
+    """Where a run works, and with what."""
+
+    folder: str = ""
+    host: str = ""  # The folder's.
+    autonomy: Autonomy | None = None
+    model: str | None = None
+
+    @classmethod
+    def of(cls, folder: str | None, autonomy: Autonomy | None, model: str | None = None) -> "Terms":
+        if not folder:
+            return cls("", "", autonomy, model)
+        path = os.path.realpath(os.path.expanduser(folder.replace("\0", "")))
+        if not os.path.isdir(path) or path != valid_unicode(path):
+            raise UsageError(f"There is no folder {valid_unicode(folder)[:200]}, or its name is not Unicode.")
+        return cls(path, socket.gethostname(), autonomy, model)
+
+
+class Order(Struct, frozen=True):
+    agent: Agent  # As it was then: a later edit changes no run.
+    input: Any
+    terms: Terms = Terms()
+    above: list[Payer] = []  # The runs that it is a subagent of, from the top.
+    is_chat: bool = False
+    fingerprint: str = ""  # Of the request, where one with the same key must be the same.
+
+    def payers(self, run: str) -> list[Payer]:
+        return [*self.above, Payer(self.agent.name, run, self.agent.budget)]
+
+    def purse(self, store: Store, run: str, warn: Callable[[str], None]) -> Purse | None:
+        """Nothing is counted where there is no budget."""
+        payers = self.payers(run)
+        return Purse(store, payers, warn) if any(payer.budget != RunBudget() for payer in payers) else None
+
+    @property
+    def message(self) -> str:
+        given = self.input
+        if isinstance(given, dict) and len(given) == 1 and next(iter(given)) in _MESSAGE_FIELDS:
+            [given] = given.values()
+        return "Begin." if given in (None, {}) or not as_text(given).strip() else as_text(given)
+
+
+class _RepeatedError(Exception):
+    """It takes back a transaction that lost to another with the same key."""
+
+
+def order_of(store: Store, run: str) -> Order:
+    return msgspec.json.decode(store.runs.order(run), type=Order)
+
+
+def check_terms(agent: Agent, terms: Terms) -> None:
+    if not terms.folder and agent.effects & {"stage", "execute"}:
+        raise UsageError(f"{agent.name} edits a project, so it needs a folder: give dir.")
+
+
+def start(store: Store, order: Order, origin: str, key: str | None = None) -> tuple[StoredRun, bool]:
+    """The run, and whether it is new. A key makes at most one."""
+    order = msgspec.structs.replace(order, input=checked(order.input, "The input"))
+    check_terms(order.agent, order.terms)
+    try:
+        if not (key and store.runs.requested_as(key)):
+            return _added(store, order, origin, key), True
+    except _RepeatedError:
+        pass
+    run = store.runs.requested_as(key or "")
+    assert run is not None, "only a run with that key leads here"
+    if order.fingerprint and order.fingerprint != order_of(store, run.id).fingerprint:
+        raise ConflictError(f"That idempotency key was used for another request, which made the run {run.id}.")
+    return run, False
+
+
+def _added(store: Store, order: Order, origin: str, key: str | None) -> StoredRun:
+    name, now, events = str(uuid.uuid4()), time.time(), list[Event]([StatusChanged("queued")])
+    root, terms = order.above[0].run if order.above else name, order.terms
+    run = StoredRun(name, order.agent.name, "queued", origin, root, terms.host, now, now)
+    run = msgspec.structs.replace(run, wanted="takeover") if order.is_chat else run
+    with store.db.transaction():
+        lease = store.threads.create(Path(terms.folder), name)
+        if not store.runs.add(run, msgspec.json.encode(order), key):
+            raise _RepeatedError
+        if purse := order.purse(store, name, lambda text: events.append(BudgetWarned(text))):
+            purse.admit()
+        store.threads.append(lease, events)
+        store.leases.release(lease)
+    return run

@@ -1,0 +1,82 @@
+"""Filling in `{{input.x}}` and its kin. What is filled in is never scanned again."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from pal.base.errors import PalError, did_you_mean
+from pal.base.json_text import as_text
+from pal.base.text import shorten
+
+PLACEHOLDER = re.compile(r"\{\{\{\{|\{\{\s*([^{}]{0,300}?)\s*\}\}")  # Four braces stand for two.
+PATH = re.compile(r"(?:input|steps|loop)(?:\.[\w@$-]+|\[\d{1,9}\])*")
+Scope = Mapping[str, Any]
+
+
+def parts_of(path: str) -> list[str]:
+    if not PATH.fullmatch(path):
+        raise PalError(f"{{{{{shorten(path, 60)}}}}} is no placeholder. One begins with input, steps or loop.")
+    return re.findall(r"[\w@$-]+", path)
+
+
+def value_at(path: str, scope: Scope) -> Any:
+    value: Any = scope
+    parts = parts_of(path)
+    for depth, part in enumerate(parts):
+        if isinstance(value, Mapping) and part in value:
+            value = value[part]
+        elif isinstance(value, list) and re.fullmatch(r"[0-9]{1,9}", part) and int(part) < len(value):
+            value = value[int(part)]
+        elif isinstance(value, list | str) and part == "length":
+            value = len(value)
+        else:
+            there = list(value) if isinstance(value, Mapping) else []
+            hint = did_you_mean(part, there) or f" It has {shorten(', '.join(there), 200)}." * bool(there)
+            raise PalError(f"Unknown placeholder {{{{{path}}}}}: {'.'.join(parts[:depth])} has no {part}.{hint}")
+    return value
+
+
+def paths_in(template: Any) -> Iterator[str]:
+    if isinstance(template, str):
+        yield from (found[1] for found in PLACEHOLDER.finditer(template) if found[1] is not None)
+    elif isinstance(template, dict | list):
+        for each in template.values() if isinstance(template, dict) else template:
+            yield from paths_in(each)
+
+
+def filled(template: Any, scope: Scope) -> Any:
+    """A placeholder that stands alone keeps its value's type."""
+    if isinstance(template, dict):
+        return {key: filled(each, scope) for key, each in template.items()}
+    if isinstance(template, list):
+        return [filled(each, scope) for each in template]
+    if not isinstance(template, str):
+        return template
+    alone = PLACEHOLDER.fullmatch(template.strip())
+    return value_at(alone[1], scope) if alone and alone[1] is not None else as_words(template, scope)
+
+
+def as_words(template: str, scope: Scope) -> str:
+    return substituted(template, lambda found: as_text(value_at(found[1], scope)))
+
+
+def as_address(template: str, scope: Scope) -> str:
+    """A value at the very start is an address itself. Any other is one piece of a path or a query."""
+
+    def piece(found: re.Match[str]) -> str:
+        text = as_text(value_at(found[1], scope))
+        if text in (".", "..") and "?" not in template[: found.start()]:
+            raise PalError(f"{found[0]} is `{text}`, which would lead to another path.")
+        return quote(text, safe="") if found.start() else text
+
+    return substituted(template, piece)
+
+
+def as_template(expression: Any) -> Any:
+    """Where a field is called an expression, a path may go without its braces."""
+    return f"{{{{{expression}}}}}" if isinstance(expression, str) and PATH.fullmatch(expression.strip()) else expression
+
+
+def substituted(template: str, by: Callable[[re.Match[str]], str]) -> str:
+    return PLACEHOLDER.sub(lambda found: "{{" if found[1] is None else by(found), template)

@@ -1,0 +1,48 @@
+"""What starts runs by itself, as it is stored."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from pal.runtime.orders import Terms
+from pal.store.records import Records
+from pal.store.store import Store
+
+MOST_OF_A_KIND = 1000
+
+
+class Schedule(Struct, frozen=True):
+    name: str
+    agent: str
+    cron: str
+    timezone: str
+    input: Any
+    terms: Terms
+    due_at: float
+    last_run: str = ""
+    last_error: str = ""  # Why the last due time started no run.
+
+
+class Webhook(Struct, frozen=True):
+    id: str
+    agent: str
+    secret: str  # A signature cannot be checked against a hash.
+    per_minute: int
+    terms: Terms
+    created_at: float
+
+
+def schedules_in(store: Store) -> Records[Schedule]:
+    return Records(store.db, "schedule", Schedule)
+
+
+def webhooks_in(store: Store) -> Records[Webhook]:
+    return Records(store.db, "webhook", Webhook)
+
+
+def triggers_of(store: Store, agent: str) -> list[tuple[str, str]]:
+    """The kind and the name of each."""
+    return [
+        *(("schedule", name) for name, each in schedules_in(store).all().items() if each.agent == agent),
+        *(("webhook", name) for name, each in webhooks_in(store).all().items() if each.agent == agent),
+    ]

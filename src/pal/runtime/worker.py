@@ -1,0 +1,185 @@
+"""A worker. DBOS queues the legs, bounds how many run at once, and hands on those of a worker that was lost.
+
+A leg's only argument is its run's id, and its checkpoints are in the thread. So it never has to replay in DBOS, and no
+upgrade can strand one.
+"""
+
+import contextlib
+import logging
+import os
+import socket
+import sqlite3
+import threading
+import time
+import uuid
+from collections.abc import Callable
+
+from dbos import DBOS, DBOSConfig, SetWorkflowID
+
+from pal.base.config import load_config
+from pal.base.errors import PalError, explain
+from pal.base.home import bare_folder, home_folder
+from pal.models.access import Access
+from pal.runtime import legs, schedules, steering
+from pal.runtime.following import Heartbeat, heartbeats_in
+from pal.runtime.webhooks import minute_of
+from pal.store.runs import StoredRun
+from pal.store.store import Store, Stores, database_url
+
+_SHARED_QUEUE = "pal"
+_POLL_SECONDS, _SWEEP_SECONDS, _TIDY_SECONDS = 0.1, 1, 15
+_GRACE_SECONDS = 5
+_BATCH = 200
+
+
+class Worker:
+    def __init__(self, stores: Stores, slots: int, log: Callable[[str], None]) -> None:
+        self.id = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
+        self._stores, self._slots, self._log = stores, slots, log
+        self._stop, self._poked, self._busy = threading.Event(), threading.Event(), set[object]()
+        self._queues = [_SHARED_QUEUE, _queue_of(socket.gethostname())]
+
+        @DBOS.workflow(name="leg", max_recovery_attempts=1000)
+        def leg(run: str) -> None:
+            self._advance(run)
+
+        self._leg = leg
+        self._chores = [
+            threading.Thread(target=self._every, args=each, daemon=True)
+            for each in (
+                (_POLL_SECONDS, self._dispatch, self._poked),
+                (_SWEEP_SECONDS, self._sweep, self._stop),
+                (_SWEEP_SECONDS * 3, self._beat, self._stop),
+                (_TIDY_SECONDS, self._tidy, self._stop),
+            )
+        ]
+
+    def __enter__(self) -> "Worker":
+        logging.getLogger("dbos").addFilter(lambda record: record.levelno >= logging.ERROR and not self._stop.is_set())
+        with self._stores.one() as store:
+            self._beat(store)  # Before it claims anything: a worker with no heartbeat is never known to be lost.
+        DBOS(config=queue_config(self.id))
+        DBOS.listen_queues(self._queues)
+        DBOS.launch()
+        for name in self._queues:
+            DBOS.register_queue(
+                name, worker_concurrency=self._slots, polling_interval_sec=0.25, on_conflict="always_update"
+            )
+        for chore in self._chores:
+            chore.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Its runs stop where they are, and the next worker goes on with them."""
+        self._stop.set()
+        self._poked.set()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while self._busy and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+    def poke(self) -> None:
+        """There may be something new, so that it need not wait for its next look."""
+        self._poked.set()
+
+    def _advance(self, name: str) -> None:
+        self._busy.add(mark := object())
+        try:
+            with self._stores.one() as store:
+                if change := legs.advance(store, name, self._stop):
+                    self._log(f"{name[:8]} {change.status}. {change.pause.reason if change.pause else change.error}")
+        except PalError as error:  # The sweep picks it up again.
+            self._log(f"{name[:8]}: {error}")
+        finally:
+            self._busy.discard(mark)
+            DBOS.wake_queue(_SHARED_QUEUE)
+
+    def _every(self, seconds: float, chore: Callable[[Store], None], until: threading.Event) -> None:
+        said = ""
+        while not self._stop.is_set():
+            if until is self._poked:
+                until.clear()
+            try:
+                with self._stores.one() as store:
+                    chore(store)
+                said = ""
+            except Exception as error:  # It must outlive a database that is away.
+                if said != (said := explain(error)):
+                    self._log(said)
+            until.wait(seconds)
+
+    def _dispatch(self, store: Store) -> None:
+        """Whoever makes or wakes a run only writes to the store. A leg's id makes a second enqueue harmless."""
+        due = store.runs.to_dispatch(socket.gethostname(), _BATCH)
+        for run in due:
+            with SetWorkflowID(_leg_id(run)):
+                DBOS.enqueue_workflow(_queue_of(run.host), self._leg, run.id)
+            store.runs.mark_dispatched(run)
+            if len(self._busy) < self._slots:
+                DBOS.wake_queue(_queue_of(run.host))
+
+    def _beat(self, store: Store) -> None:
+        heartbeats_in(store).put(self.id, Heartbeat(socket.gethostname(), os.getpid(), time.time()))
+
+    def _sweep(self, store: Store) -> None:
+        for schedule in schedules.fire_due(store, time.time()):
+            self._log(f"Schedule {schedule.name}: {schedule.last_error or f'started {schedule.last_run[:8]}'}")
+        for name, heartbeat in heartbeats_in(store).all().items():
+            if name != self.id and not heartbeat.is_alive:
+                DBOS.recover_workflows([name])
+                heartbeats_in(store).remove(name)
+        for run in store.runs.idle_since("running", time.time() - _SWEEP_SECONDS):
+            with store.db.transaction():
+                if store.runs.lock(run.id) == run and not store.leases.is_held(run.id):
+                    store.runs.wake(run.id, even_if_running=True)
+        for run in store.runs.overdue():
+            with contextlib.suppress(PalError):
+                steering.resume(store, run)
+        self.poke()
+
+    def _tidy(self, store: Store) -> None:
+        """It also repairs a queue that has lost legs, as when its file was deleted."""
+        access = Access(load_config().settings, bare_folder())
+        for run in store.runs.lacking_keys():
+            if run.pause and legs.can_work_on(run) and any(map(access.key_source, run.pause.providers)):
+                with contextlib.suppress(PalError):
+                    steering.resume(store, run)
+        if waiting := store.runs.idle_since("queued", time.time() - _GRACE_SECONDS):
+            queued = DBOS.list_workflows(status=["ENQUEUED", "PENDING"], load_input=False, load_output=False)
+            workers = {None, *heartbeats_in(store).all()}
+            held = {each.workflow_id for each in queued if each.status == "ENQUEUED" or each.executor_id in workers}
+            for run in (run for run in waiting if _leg_id(run) not in held):
+                with store.db.transaction():
+                    if store.runs.lock(run.id) == run:
+                        store.runs.wake(run.id)
+        done = DBOS.list_workflows(status=["SUCCESS", "ERROR"], limit=2000, load_input=False, load_output=False)
+        DBOS.delete_workflows([each.workflow_id for each in done])
+        store.meters.forget("minute ", minute_of(time.time() - 120))
+
+
+def queue_config(executor: str) -> DBOSConfig:
+    """The version is pinned, since DBOS gives a worker only the work of its own version."""
+    return {
+        "name": "pal",
+        "system_database_url": _queue_url(),
+        "dbos_system_schema": "pal_queue",
+        "executor_id": executor,
+        "application_version": "1",
+        "log_level": "ERROR",
+    }
+
+
+def _queue_of(host: str) -> str:
+    return f"{_SHARED_QUEUE}-{host}" if host else _SHARED_QUEUE
+
+
+def _leg_id(run: StoredRun) -> str:
+    return f"{run.id}-{run.leg}"
+
+
+def _queue_url() -> str:
+    if url := database_url():
+        return url
+    queue = sqlite3.connect(path := home_folder() / "queue.db", timeout=30)
+    with contextlib.closing(queue), contextlib.suppress(sqlite3.OperationalError):  # Another worker may be at it.
+        queue.execute("PRAGMA journal_mode = WAL")
+    return f"sqlite:///{path}"

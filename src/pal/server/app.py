@@ -1,0 +1,100 @@
+"""The server: every route, behind the guard."""
+
+import contextlib
+import socket
+from functools import cache, partial
+from typing import Any
+
+import uvicorn
+from msgspec import Struct
+from starlette import routing
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp
+from starlette.websockets import WebSocket
+
+from pal import __version__
+from pal.base.errors import UsageError
+from pal.base.json_text import MAX_BYTES
+from pal.runtime.following import heartbeats_in
+from pal.server import agent_routes, run_routes, trigger_routes
+from pal.server.answers import Problem, as_json
+from pal.server.guard import Guard
+from pal.server.openapi import document
+from pal.server.routing import Call, Route, Routes, Service
+from pal.server.streams import Chat
+
+ROUTES = Routes([*agent_routes.ROUTES, *run_routes.ROUTES, *trigger_routes.ROUTES])
+
+
+class Health(Struct, frozen=True):
+    status: str
+    version: str
+    workers: int
+
+
+@ROUTES.add("GET /v1/health", None)
+def health(call: Call) -> Health:
+    return Health("ok", __version__, sum(each.is_alive for each in heartbeats_in(call.store).all().values()))
+
+
+@ROUTES.add("GET /openapi.json", "")
+def get_this_document(call: Call) -> dict[str, Any]:
+    return openapi()
+
+
+@cache
+def openapi() -> dict[str, Any]:
+    return document(ROUTES)
+
+
+def application(service: Service, address: str) -> ASGIApp:
+    by_path: dict[str, dict[str, Route]] = {}
+    for route in ROUTES:
+        by_path.setdefault(route.path, {})[route.method] = route
+    by_path["/health"] = by_path["/v1/health"]
+    routes = [
+        *(routing.Route(path, partial(_serve, service, each), methods=list(each)) for path, each in by_path.items()),
+        routing.WebSocketRoute("/v1/agents/{name}/chat", partial(_chat, service)),
+    ]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route, 500: _unexpected})
+    app.router.redirect_slashes = False
+    return Guard(app, service.stores, service.settings, address)
+
+
+def listening(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=512
+        )
+    except OSError as error:
+        why = (error.strerror or str(error)).partition(" (while")[0]
+        raise UsageError(f"Cannot listen on {host}, port {port}: {why}. Name another with --port or --host.") from error
+
+
+def serve(app: ASGIApp, listener: socket.socket) -> None:
+    """Until a signal ends it."""
+    quiet: dict[str, Any] = {"log_level": "error", "access_log": False, "server_header": False, "proxy_headers": False}
+    config = uvicorn.Config(app, lifespan="off", ws_max_size=MAX_BYTES, timeout_graceful_shutdown=1, **quiet)
+    with contextlib.suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
+
+
+async def _serve(service: Service, by_method: dict[str, Route], request: Request) -> Response:
+    return await by_method[request.method.replace("HEAD", "GET")].serve(service, request)
+
+
+async def _chat(service: Service, connection: WebSocket) -> None:
+    await Chat(service, connection).serve()
+
+
+def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    problem = Problem(f"{error.detail}. /openapi.json lists the routes.")
+    return as_json(problem, error.status_code, dict(error.headers or {}))
+
+
+def _unexpected(request: Request, error: Exception) -> Response:
+    return as_json(Problem("Something unexpected went wrong. The server's log has it."), 500)

@@ -1,0 +1,172 @@
+"""The routes of runs."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+from starlette.responses import Response
+
+from pal.base.errors import NotFoundError, UsageError
+from pal.base.files import digest
+from pal.runtime import reports, steering
+from pal.runtime.agents import Agents
+from pal.runtime.listings import event_fields
+from pal.runtime.orders import Order, start
+from pal.runtime.reports import Report, Summary
+from pal.server.routing import Call, Limit, Page, Paging, Placed, Routes
+from pal.server.streams import EventStream
+from pal.store.run_events import Status
+from pal.store.runs import StoredRun
+
+ROUTES = Routes()
+Seq = Annotated[int, Meta(ge=0, le=10**15)]
+
+
+class NewRun(Placed, frozen=True):
+    input: Any = field(default_factory=dict)
+
+
+class RunFilter(Paging, frozen=True):
+    agent: str = ""
+    status: Status | None = None
+
+
+class Since(Struct, frozen=True):
+    after: Seq = 0
+
+
+class EventPaging(Since, frozen=True):
+    limit: Limit = 200
+
+
+class Note(Struct, frozen=True, forbid_unknown_fields=True):
+    note: str = ""
+
+
+class Decision(Note, frozen=True):
+    approval: str | None = None  # The id in the run's pause. With it, no later request is answered by mistake.
+
+
+class Signal(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    value: Any = None
+
+
+class Message(Struct, frozen=True, forbid_unknown_fields=True):
+    text: str
+
+
+class File(Response):
+    media_type = "application/octet-stream"
+
+
+@ROUTES.add("POST /v1/runs", "runs:execute", 202, 200, headers=("Idempotency-Key",))
+def create_run(call: Call, body: NewRun) -> Summary:
+    """Queue a run. The same Idempotency-Key gives the same run again, with 200."""
+    given, terms = call.request.headers.get("idempotency-key"), call.service.terms(body)
+    fingerprint = digest(msgspec.json.encode(body, order="sorted"))
+    order = Order(Agents(call.store).shared(body.agent_name), body.input, terms, fingerprint=fingerprint)
+    run, is_new = start(call.store, order, f"key {call.key.id}", f"key {call.key.id} {given}" if given else None)
+    call.status = 202 if is_new else 200
+    return reports.summary(run)
+
+
+@ROUTES.add("GET /v1/runs", "runs:read")
+def list_runs(call: Call, query: RunFilter) -> Page[Summary]:
+    """The latest first."""
+    if (after := call.store.runs.get(query.after) if query.after else None) is None and query.after:
+        raise UsageError("`after` names no run. Begin again with the first page.")
+    runs = call.store.runs.page(query.agent, query.status, after, query.limit + 1)
+    return Page(list(map(reports.summary, runs[: query.limit])), runs[-2].id if len(runs) > query.limit else None)
+
+
+@ROUTES.add("GET /v1/approvals", "runs:read")
+def list_paused_runs(call: Call, query: Paging) -> Page[Summary]:
+    """The runs that wait for an approval. A page may be short, and yet have a next."""
+    page = list_runs(call, RunFilter(query.limit, query.after, status="paused"))
+    waiting = [run for run in page.items if run.pause and (run.pause.kind, run.pause.run) == ("approval", run.id)]
+    return Page(waiting, page.next)
+
+
+@ROUTES.add("GET /v1/runs/{id}", "runs:read")
+def get_run(call: Call, id: str) -> Report:
+    return reports.report(call.store, steering.find(call.store, id))
+
+
+@ROUTES.add("DELETE /v1/runs/{id}", "runs:execute", 204)
+def delete_run(call: Call, id: str) -> None:
+    steering.delete(call.store, steering.find(call.store, id))
+
+
+@ROUTES.add("GET /v1/runs/{id}/events", "runs:read", 200, 204, headers=("Last-Event-ID",))
+def stream_events(call: Call, id: str, query: Since) -> EventStream:
+    """Server-sent events, until the run ends. Each stored one has its number as its id, to resume after."""
+    last = call.request.headers.get("last-event-id", "")
+    if last and not (last.isascii() and last.isdigit() and len(last) < 16):
+        raise UsageError("Last-Event-ID must be the number of an event.")
+    return EventStream(call, steering.find(call.store, id), int(last or query.after))
+
+
+@ROUTES.add("GET /v1/runs/{id}/history", "runs:read")
+def list_events(call: Call, id: str, query: EventPaging) -> Page[dict[str, Any]]:
+    """The same events, by the page."""
+    entries = call.store.threads.since(steering.find(call.store, id).id, query.after, limit=query.limit + 1)
+    more = str(entries[-2].seq) if len(entries) > query.limit else None
+    return Page(list(map(event_fields, entries[: query.limit])), more)
+
+
+@ROUTES.add("GET /v1/runs/{id}/files/{path:path}", "runs:read")
+def get_file(call: Call, id: str, path: str) -> File:
+    """A file of the run's own workspace."""
+    if (data := reports.file_of(call.store, steering.find(call.store, id).id, path)) is None:
+        raise NotFoundError("The run has no such file.")
+    return File(data)
+
+
+@ROUTES.add("POST /v1/runs/{id}/approve", "runs:execute")
+def approve(call: Call, id: str, body: Decision) -> Summary:
+    run = steering.find(call.store, id)
+    steering.answer(call.store, run, approved=True, note=body.note, approval=body.approval)
+    return _now(call, run)
+
+
+@ROUTES.add("POST /v1/runs/{id}/deny", "runs:execute")
+def deny(call: Call, id: str, body: Decision) -> Summary:
+    run = steering.find(call.store, id)
+    steering.answer(call.store, run, approved=False, note=body.note, approval=body.approval)
+    return _now(call, run)
+
+
+@ROUTES.add("POST /v1/runs/{id}/signal", "runs:execute")
+def send_signal(call: Call, id: str, body: Signal) -> Summary:
+    steering.signal(call.store, run := steering.find(call.store, id), body.name, body.value)
+    return _now(call, run)
+
+
+@ROUTES.add("POST /v1/runs/{id}/takeover", "runs:execute")
+def take_over(call: Call, id: str) -> Summary:
+    steering.take_over(call.store, run := steering.find(call.store, id))
+    return _now(call, run)
+
+
+@ROUTES.add("POST /v1/runs/{id}/messages", "runs:execute")
+def say(call: Call, id: str, body: Message) -> Summary:
+    """Speak to the agent of a run that was taken over."""
+    steering.say(call.store, run := steering.find(call.store, id), body.text)
+    return _now(call, run)
+
+
+@ROUTES.add("POST /v1/runs/{id}/hand-back", "runs:execute")
+def hand_back(call: Call, id: str, body: Note) -> Summary:
+    steering.hand_back(call.store, run := steering.find(call.store, id), body.note)
+    return _now(call, run)
+
+
+@ROUTES.add("POST /v1/runs/{id}/cancel", "runs:execute")
+def cancel(call: Call, id: str) -> Summary:
+    steering.cancel(call.store, run := steering.find(call.store, id))
+    return _now(call, run)
+
+
+def _now(call: Call, run: StoredRun) -> Summary:
+    return reports.summary(call.store.runs.get(run.id) or run)

@@ -1,0 +1,120 @@
+"""The store on PostgreSQL, in a schema of its own."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import psycopg
+from psycopg.conninfo import make_conninfo
+
+from pal.base.errors import UsageError
+from pal.base.text import shorten
+from pal.store.database import Row, StoreDownError
+
+SCHEMA = "pal"
+_RESTART_SECONDS = 20  # How long a server that has answered before is waited for.
+_SETUP_LOCK = 0x70616C
+# A frozen worker must not keep its locks, nor a lost host's connection look alive.
+_SESSION = f"SET search_path = {SCHEMA}; SET idle_in_transaction_session_timeout = '60s'"
+_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+T = TypeVar("T")
+
+
+class Postgres:
+    """One connection, shared by the threads of a process. Between transactions a lost one is made anew."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._address = make_conninfo(url, **{k: v for k, v in _TIMEOUTS.items() if k not in url})
+        except psycopg.Error:  # Its message quotes the address, and so the password.
+            raise UsageError("PAL_DATABASE_URL is not of the form postgresql://USER:PASSWORD@HOST/DATABASE.") from None
+        self._lock, self._in_transaction = threading.RLock(), False
+        with self._turn():
+            self._connect()
+
+    @contextlib.contextmanager
+    def setting_up(self) -> Iterator[None]:
+        """PostgreSQL's IF NOT EXISTS does not hold against another process that does the same."""
+        try:
+            with self.transaction():
+                self.query("SELECT pg_advisory_xact_lock(?)", _SETUP_LOCK)
+                if not self.query("SELECT 1 FROM pg_namespace WHERE nspname = ?", SCHEMA):
+                    self.execute(f"CREATE SCHEMA {SCHEMA}")
+                yield
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise UsageError(f"Cannot make Pal's tables: {shorten(str(error), 200)}. Grant CREATE on it.") from error
+
+    def query(self, sql: str, *params: object) -> list[Row]:
+        with self._turn():
+            return self._patiently(lambda: self._run(sql, params).fetchall())
+
+    def execute(self, sql: str, *params: object) -> int:
+        with self._turn():
+            if not self._in_transaction:  # The statement is sent only once, so the connection is looked at first.
+                self._patiently(self._notice_a_hang_up)
+            return self._run(sql, params).rowcount
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._turn():
+            if self._in_transaction:
+                yield
+                return
+            self._patiently(lambda: self._cursor.execute("BEGIN", prepare=False))
+            self._in_transaction = True
+            try:
+                yield
+                self._connection.commit()
+            except BaseException:
+                with contextlib.suppress(psycopg.Error):
+                    self._connection.rollback()
+                raise
+            finally:
+                self._in_transaction = False
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.query("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = ?", SCHEMA, name))
+
+    def scrub(self) -> None:
+        with self._turn():
+            self._connection.execute("VACUUM events, blobs, inbox, notes")
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def _connect(self) -> None:
+        self._connection: psycopg.Connection[Row] = psycopg.connect(self._address, autocommit=True)
+        self._cursor = self._connection.execute(_SESSION)
+
+    def _notice_a_hang_up(self) -> None:
+        """With no round trip. The first read may get only the server's last words."""
+        self._connection.pgconn.consume_input()
+        self._connection.pgconn.consume_input()
+
+    def _run(self, sql: str, params: tuple[object, ...]) -> psycopg.Cursor[Row]:
+        storable = [each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in params]
+        return self._cursor.execute(sql.replace("%", "%%").replace("?", "%s"), storable)
+
+    def _patiently(self, harmless: Callable[[], T]) -> T:
+        deadline = time.monotonic() + _RESTART_SECONDS
+        while True:
+            try:
+                if self._connection.closed and not self._in_transaction:
+                    self._connect()
+                return harmless()
+            except psycopg.OperationalError:
+                if self._in_transaction or not self._connection.closed or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except (psycopg.OperationalError, psycopg.InternalError) as error:
+            why = shorten(str(error).partition("\n")[0], 300).rstrip(".")
+            raise StoreDownError(f"Cannot use PostgreSQL: {why}. Check the server and PAL_DATABASE_URL.") from error

@@ -1,0 +1,92 @@
+"""The tools that reach beyond this machine."""
+
+import asyncio
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from pal.base.errors import PalError
+from pal.base.json_text import as_text, json_or
+from pal.base.markup import block
+from pal.base.text import NotTextError, plural
+from pal.tools.own_workspace import isolated_files, saving
+from pal.tools.tool import Tool, ToolContext, ToolResult
+
+_CONVERTED = {"text/html": "page.html", "application/xhtml+xml": "page.html", "application/pdf": "page.pdf"}
+
+
+class HttpFetch(Struct, forbid_unknown_fields=True):
+    url: str
+    save_as: str | None = None
+
+
+class WebSearch(Struct, forbid_unknown_fields=True):
+    query: Annotated[str, Meta(min_length=1, max_length=2000)]
+
+
+class UseConnector(Struct, forbid_unknown_fields=True):
+    connector: str
+    action: str
+    input: dict[str, Any] = {}
+
+
+async def _http_fetch(args: HttpFetch, context: ToolContext) -> ToolResult:
+    from pal.connectors.fetching import Asked, fetch
+    from pal.documents.convert import convert
+
+    isolated_files(context)
+    answer = (await fetch(Asked(args.url), context.settings.runs.allowed_hosts)).succeeded()
+    data: dict[str, Any] = {"url": answer.url, "status": answer.status, "contentType": answer.media_type}
+    summary = f"HTTP {answer.status}, {plural(len(answer.body), 'byte')}"
+    if args.save_as:
+        *_, path = files = saving(args.save_as, answer.body, context)
+        return ToolResult(f"{summary}, saved as {path}.", summary, data=data | {"path": path}, files=files)
+    try:
+        if (name := _CONVERTED.get(answer.media_type)) and answer.body.strip():
+            page = answer.body if name == "page.pdf" else answer.text.encode("utf-8-sig")
+            text = (await asyncio.to_thread(convert, page, name)).markdown
+        else:
+            text = answer.text
+    except NotTextError as error:
+        raise PalError(f"It is {answer.media_type or 'not text'}. Give save_as to keep it as a file.") from error
+    body = json_or(text, text) if "json" in answer.media_type else text
+    return ToolResult(block("page", text, url=answer.url), summary, data=data | {"body": body})
+
+
+async def _web_search(args: WebSearch, context: ToolContext) -> ToolResult:
+    found = await context.search_web(context.mask.hide(args.query))
+    text = "\n".join([found.summary, *(f"- {hit.title} {hit.url}" for hit in found.results)])
+    return ToolResult(block("results", text), plural(len(found.results), "result"), data=msgspec.to_builtins(found))
+
+
+async def _use_connector(args: UseConnector, context: ToolContext) -> ToolResult:
+    from pal.connectors.connector import Call, perform
+
+    data = await perform(args.action, args.input, Call(args.connector, context.settings, context.key))
+    return ToolResult(as_text(data), data=data)
+
+
+def _is_repeatable(args: UseConnector) -> bool:
+    from pal.connectors.connector import action_of
+
+    return action_of(args.connector, args.action).repeatable
+
+
+HTTP_FETCH = Tool(
+    "http_fetch",
+    "Get a public address. Pages and PDFs come as Markdown; save_as keeps the bytes in your workspace instead.",
+    HttpFetch,
+    _http_fetch,
+    "network",
+    True,
+)
+WEB_SEARCH = Tool("web_search", "Search the web.", WebSearch, _web_search, "network", True)
+USE_CONNECTOR = Tool(
+    "use_connector",
+    "Call an action of one of your connectors.",
+    UseConnector,
+    _use_connector,
+    "network",
+    _is_repeatable,
+)
