@@ -9,7 +9,7 @@ from pal.engine.purse import BudgetError, day_of
 from pal.runtime import legs
 from pal.runtime.agents import Agents
 from pal.runtime.orders import Order, start
-from support.model_server import Turn, call
+from support.model_server import Turn, call, events
 from support.parallel import together
 from support.workflows import chain, node, post
 
@@ -108,3 +108,9 @@ def test_a_spent_day_starts_no_run(local):
 
     with pytest.raises(BudgetError, match=r"\(10/10 today\)"):
         local.start()
+
+
+def test_a_reply_that_was_cut_off_is_said_to_be(local, model):
+    model.will(events({"choices": [{"delta": {"content": "Half"}, "finish_reason": "length"}]}))
+
+    assert "cut off" in local.run(budget={"maxTokensPerDay": 200}).warnings[0]

@@ -231,3 +231,26 @@ def test_a_command_that_is_stopped_loses_no_finished_step(pal, model, how):
 
     assert create(pal, "--idempotency-key", "once")["output"]["text"] == "ok"
     assert [request.last.splitlines()[-1] for request in model.requests] == ["one", "two", "two"]
+
+
+@posix_only
+def test_a_test_that_build_left_failing_keeps_its_edit_from_staying(pal, model, isolated):
+    pal.write("Makefile", "test:\n\t@exit 1\n")
+    model.will(FIX, call("run", command="make test"), "Done.")
+
+    run = create(pal, "--autonomy", "full", agent="build", code=1)
+
+    assert (run["error"].startswith("The check `make test` failed."), pal.read("stats.py")) == (True, STATS)
+
+
+@posix_only
+def test_a_command_that_is_not_isolated_waits_and_an_apply_can_be_undone(pal, model):
+    model.will(call("run", command="ls"), call("run", command="echo x > login.py"), FIX, "Done.")
+
+    run = create(pal, "--autonomy", "full", agent="build", code=3)
+    assert run["pause"]["action"] == "run: echo x > login.py"
+    assert "has not been checked" in pal("runs", "deny", run["id"]).err
+
+    assert pal.read("stats.py") == FIXED_STATS
+    pal("runs", "undo", run["id"])
+    assert (pal.read("stats.py"), "nothing applied" in pal("runs", "undo", run["id"], code=1).error) == (STATS, True)

@@ -14,7 +14,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from pal.server.app import ROUTES
-from support.driver import PAL, wait_until
+from support.driver import PAL, posix_only, wait_until
 from support.workflows import chain, node
 
 GATE = {"name": "gate", "workflow": chain(node("ask", "approval"), output="{{input}}")}
@@ -158,6 +158,49 @@ def test_a_chat_remembers_and_is_taken_up_again(model, api):
         assert heard_until(link, "succeeded")[-1]["output"] == "Ada."
 
     assert "I am Ada" in model.requests[1].text
+
+
+def test_each_message_to_a_workflow_is_a_run(api):
+    (client := api()).post("/v1/agents", json=ECHO)
+
+    with chat(client, "echo/chat") as link:
+        link.send("one"), link.send("two")
+        outputs = {heard_until(link, "succeeded")[-1]["output"]["message"] for _ in range(2)}
+
+    assert outputs == {"one", "two"}
+
+
+def test_changes_to_one_agent_at_once_all_count(api):
+    (client := api("--no-worker")).post("/v1/agents", json=ECHO)
+    changes = [{"description": "New"}, {"systemPrompt": "Hi"}, {"tools": ["list_dir"]}, {"capability": "fast"}]
+
+    with ThreadPoolExecutor(8) as pool:
+        statuses = set(pool.map(lambda each: client.patch("/v1/agents/echo", json=each).status_code, changes * 2))
+
+    agent = client.get("/v1/agents/echo").json()
+    assert (statuses, [each for each in changes if agent | each != agent]) == ({200}, [])
+
+
+@posix_only
+def test_it_stops_quietly_with_a_stream_open(api):
+    (client := api()).post("/v1/agents", json=GATE)
+    run = client.post("/v1/runs", json={"agentName": "gate"}).json()["id"]
+
+    with client.stream("GET", f"/v1/runs/{run}/events") as response:
+        client.process.terminate()
+        assert "succeeded" not in response.read().decode()
+
+    assert (client.process.wait(60), b"Traceback" in b"".join(client.process.log)) == (0, False)
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_an_agent_is_changed_only_where_its_folder_is(pal, database):
+    pal("init", "helper")
+    other = {"PAL_HOME": str(pal.scratch / "other")}
+
+    assert "change it there" in pal("agent", "delete", "helper", code=2, **other).error
+    pal("agent", "delete", "helper", "--copy", **other)
+    assert "helper" not in pal("agent", "list", **other).out
 
 
 def test_no_route_but_health_and_signed_hooks_is_open(pal, api):

@@ -1,7 +1,9 @@
 """Workers as real processes, that are killed, stopped and replaced."""
 
+import contextlib
 import json
 import runpy
+import sqlite3
 import threading
 import time
 from datetime import datetime
@@ -208,3 +210,12 @@ def test_a_little_chaos(store):
     found = runpy.run_path(ROOT / "scripts/chaos.py")["chaos"](store, runs=40, seed=1)
 
     assert (found.faults, found.kills > 0, found.restarts > 0) == ([], True, store == "postgres")
+
+
+def test_a_run_that_was_paused_in_format_6_goes_on_after_an_upgrade(pal, model):
+    pal.home.mkdir(mode=0o700)
+    with contextlib.closing(sqlite3.connect(pal.home / "pal.db")) as store:
+        store.executescript(Path(__file__).with_name("paused_in_format_6.sql").read_text())
+    [run] = pal("runs", "list", "--json").json
+
+    assert (pal("runs", "approve", run["id"]).out, model.requests) == ("A first draft.\n", [])

@@ -7,7 +7,7 @@ import pytest
 
 from pal.base.errors import ConflictError
 from pal.runtime import steering
-from support.model_server import Raw, refusal
+from support.model_server import Raw, call, refusal
 from support.service import HANG_UP
 from support.workflows import chain, graph, node, post, tool
 
@@ -192,8 +192,8 @@ def test_a_childs_pause_pauses_its_parent_and_either_can_be_answered(runtime, pr
     runtime.define(
         "child", workflow=chain(*asks, node("say", "ai-step", prompt="{{input.word}}"), output="steps.say.text")
     )
-    call = node("call", "subagent", agentName="child", inputMapping={"word": "{{input.x}}"})
-    run = runtime.run(chain(call, output="{{steps.call.output}}"), {"x": "Hello"})
+    calling = node("call", "subagent", agentName="child", inputMapping={"word": "{{input.x}}"})
+    run = runtime.run(chain(calling, output="{{steps.call.output}}"), {"x": "Hello"})
     [child] = run.children
     assert (run.status, run.pause.run, runtime.report(child).status) == ("paused", child, "paused")
 
@@ -234,3 +234,28 @@ def test_a_named_service_gets_its_key_and_nobody_else_does(local, pal, service):
     for path in (f"{service.url}/elsewhere", "../elsewhere"):
         assert "is not a path below" in local.run(flow, {"path": path}).error
     assert [each.headers["authorization"] for each in service.requests] == ["Bearer dummy-crm-token-1"]
+
+
+def test_a_subagent_is_tried_again_only_if_that_repeats_nothing(local, pal, model, service):
+    pal.env["PAL__MODELS__RETRIES"] = "0"
+    model.will(refusal(500, "down"))
+    service.script = [HANG_UP]
+    flow = chain(node("call", "subagent", agentName="child", retry={"maxAttempts": 5, "backoffMs": 0}))
+    local.define("child", workflow=chain(node("think", "ai-step", prompt="Hi"), post("pay", service.url)))
+
+    run = local.run(flow)
+    assert (len(run.children), len(service.requests), "is not tried again" in run.error) == (2, 1, True)
+
+    local.define("child", workflow=chain(node("ask", "approval")))
+    steering.answer(local.store, local.row(run := local.run(flow)), approved=False)
+    assert (local.advance(run).status, len(local.report(run).children)) == ("failed", 1)
+
+
+def test_a_model_that_sends_the_same_again_keeps_the_key_while_the_outcome_is_unknown(local, model, service):
+    service.script = [HANG_UP]
+    model.will(*[call("use_connector", connector="http", action="post", input={"url": service.url})] * 3)
+
+    local.run(connectors=["http"])
+
+    first, again, another = (each.key for each in service.requests)
+    assert (first == again != another, "may have taken effect" in model.requests[1].tool_results[0]) == (True, True)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+OUTCOME_UNKNOWN = "outcome unknown"  # In a result, so that the same call keeps its idempotency key.
+
 
 class PalError(Exception):
     """Something failed for a reason that Pal can name."""
@@ -29,6 +31,10 @@ class HaltError(PalError):
 
 class UnknownOutcomeError(PalError):
     """A request went out, and may have had its effect."""
+
+
+def is_final(error: BaseException) -> bool:
+    return isinstance(error, HaltError | UsageError)
 
 
 def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.0) -> str | None:

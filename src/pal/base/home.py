@@ -5,6 +5,8 @@ from pathlib import Path
 
 from pal.base.errors import UsageError
 
+BARE_FOLDER = ("projects", "none")
+
 
 def pal_home() -> Path:
     return Path(os.path.realpath(os.path.expanduser(os.environ.get("PAL_HOME") or "~/.pal")))
@@ -35,7 +37,7 @@ def chat_folder() -> Path:
 
 def bare_folder() -> Path:
     """The same for unattended runs. It stays empty."""
-    return pal_home() / "projects" / "none"
+    return pal_home().joinpath(*BARE_FOLDER)
 
 
 def review_page(plan: str) -> Path:

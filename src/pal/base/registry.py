@@ -12,6 +12,7 @@ from pal.base.errors import PalError
 
 T = TypeVar("T")
 Groups = dict[str, dict[str, str]]
+_resolved = cache(pkgutil.resolve_name)
 
 
 class Registry(Generic[T]):
@@ -32,7 +33,7 @@ class Registry(Generic[T]):
     def __getitem__(self, name: str) -> T:
         target = self._built_in.get(name) or self._all[name]
         try:
-            return cast(T, pkgutil.resolve_name(target))
+            return cast(T, _resolved(target))
         except Exception as error:
             raise PalError(f"Cannot load {name} from {target}: {error}. Reinstall or remove its package.") from error
 

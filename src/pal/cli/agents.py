@@ -134,10 +134,8 @@ def edit(name: str, of_workflow: bool, source: Path | None, as_json: bool) -> No
             raise UsageError(f"There is no terminal, and EDITOR is not set. Use --from, or edit {folder_of(name)}.")
         if ((draft := _draft_folder(name)) / FILE_NAME).exists():
             tell(f"Going on with the edit that was not saved. Delete {draft} to begin anew.")
-        elif folder_of(name).exists():
-            copy_files(folder_of(name), draft)
         else:
-            agent_files.write_folder(draft, Agents(store).get(name))
+            copy_files(folder_of(name), draft)
         workflow = next((each for each in agent_files.WORKFLOW_NAMES if (draft / each).exists()), "workflow.yaml")
         return _edit(store, name, draft, workflow if of_workflow else FILE_NAME, is_new=False, as_json=as_json)
 
@@ -145,12 +143,13 @@ def edit(name: str, of_workflow: bool, source: Path | None, as_json: bool) -> No
 @agent_group.command()
 @_name
 @click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
-def delete(name: str) -> None:
+@click.option("--copy", is_flag=True, help="It is a copy from another machine, which is gone.")
+def delete(name: str, copy: bool) -> None:
     """Delete an agent. Its folder is put aside, and its runs stay."""
     from pal.runtime.agents import Agents
 
     with stored() as store:
-        kept = Agents(store).delete(name)
+        kept = Agents(store).delete(name, is_only_a_copy=copy)
     tell(f"Deleted {name}." + f" Its files are in {kept}." * bool(kept))
 
 

@@ -38,7 +38,7 @@ def attend(store: Store, run: StoredRun, *, after: int = 0, stream: bool, as_jso
     try:
         with standing_in(run):
             for happened in followed(store, Follower(run.id, after), until_paused=True):
-                if stream:
+                if stream or (not as_json and isinstance(getattr(happened, "event", None), run_events.StepFailed)):
                     last_said = _draw(screen, happened) or last_said
     except KeyboardInterrupt:
         screen.tell(f"The run is not cancelled. `pal runs resume {run.id[:8]}` goes on, and so does any worker.")
@@ -97,13 +97,16 @@ def standing(report: Report) -> list[str]:
     short, pause, lines = report.id[:8], report.pause, []
     if report.applied:
         lines.append(f"Applied: {listed(report.applied)}." + "".join(f" Commit {each[:8]}." for each in report.commits))
+        lines[-1] += f" `pal runs undo {short}` takes it back." * (not pause)
+    if report.retry_at:
+        lines.append(f"A step failed, and is tried again at {report.retry_at}.")
     if report.staged:
         lines.append(
             f"Staged: {listed([each.path for each in report.staged])}. `pal runs diff {short}` shows the edits."
         )
     if pause and pause.kind == "approval":
         lines += [f"Approval needed for {pause.action}", pause.reason]
-        until = f" It expires at {iso_time(pause.expires)}." if pause.expires else ""
+        until = f" Its time is up at {iso_time(pause.expires)}." if pause.expires else ""
         lines.append(f"Answer with `pal runs approve {short}` or `pal runs deny {short}`.{until}")
     elif pause and pause.providers:
         lines.append(f"{pause.reason} Then `pal runs resume {short}` goes on, and so does a worker that has it.")
@@ -128,8 +131,10 @@ def _draw(screen: Screen, happened: Entry | TextDelta) -> str:
                 screen.aside(f"> {step} ({kind}{f', attempt {attempt}' * (attempt > 1)})")
             case run_events.StepFailed(step, error, _, retry_at) if retry_at:
                 screen.tell(f"{step} failed, and is tried again at {iso_time(retry_at)}: {error}")
-            case run_events.BudgetWarned(text):
+            case run_events.Warned(text):
                 screen.tell(text)
+            case stored.Applied():  # It would name `pal undo`, and the end says what was applied.
+                return ""
             case stored.ToolStarted(call_id) if call_id.startswith(STEP_SUBJECT):
                 return ""
     screen(happened)
@@ -140,6 +145,7 @@ def _row(step: Step) -> tuple[str, ...]:
     name = "  " * bool(step.inside and step.kind in ("model", "call", "check")) + shorten(step.id, 50)
     took = "" if step.duration_ms is None else f"{step.duration_ms:,} ms"
     about = [step.model if step.kind != "model" else "", _spent(step), step.error and shorten(step.error, 100)]
+    about.append(shorten(step.output or "", 60) if step.kind in ("call", "check") and not step.error else "")
     return name, step.kind, step.status, took.rjust(9), "; ".join(filter(None, about))
 
 

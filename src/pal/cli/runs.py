@@ -147,6 +147,19 @@ def diff(run_id: str) -> None:
 
 @runs.command()
 @_run
+def undo(run_id: str) -> None:
+    """Take back what a run applied to its project."""
+    from pal.base.text import listed
+    from pal.runtime import undoing
+
+    with _found(run_id) as (store, run):
+        for done in undoing.undo(store, run):
+            commit = f" Its commit {', '.join(done.commits)} stays, so git shows them as changed." * bool(done.commits)
+            tell(f"Took back {listed(done.restored)}.{commit}")
+
+
+@runs.command()
+@_run
 @click.argument("path", required=False)
 def files(run_id: str, path: str | None) -> None:
     """List the files of a run's own workspace, or print one."""
@@ -186,7 +199,7 @@ def deny(run_id: str, note: str, approval: str | None, **how: Any) -> int:
     return _steer(run_id, lambda store, run: answer(store, run, approved=False, note=note, approval=approval), how)
 
 
-@runs.command()
+@runs.command(context_settings={"ignore_unknown_options": True})  # A value may be a negative number.
 @_run
 @click.argument("name")
 @click.argument("value", default="null")

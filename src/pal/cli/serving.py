@@ -3,19 +3,15 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 import click
 
 from pal.cli.options import echo, echo_json, json_output, tell
 from pal.cli.unattended import echo_rows, stored
 
-if TYPE_CHECKING:
-    from pal.store.store import Stores
-
 
 @contextlib.contextmanager
-def _worker(stores: "Stores") -> Iterator[Callable[[], None]]:
+def _worker() -> Iterator[Callable[[], None]]:
     from pal.base.config import load_config
     from pal.base.system import interrupt_on_termination
     from pal.base.text import iso_time, shorten
@@ -26,7 +22,7 @@ def _worker(stores: "Stores") -> Iterator[Callable[[], None]]:
             tell(f"{iso_time(time.time())} {shorten(line, 300)}")
 
     interrupt_on_termination()
-    with Worker(stores, load_config().settings.runs.slots, log) as worker:
+    with Worker(load_config().settings.runs.slots, log) as worker:
         yield worker.poke
 
 
@@ -43,23 +39,28 @@ def serve(port: int, host: str, no_worker: bool) -> None:
     from pal.server.routing import Service
     from pal.store.store import Stores
 
-    settings, stores, listener = load_config().settings, Stores(), app.listening(host, port)
-    with listener, contextlib.nullcontext(lambda: None) if no_worker else _worker(stores) as poke:
+    settings, stores, listener = (
+        load_config().settings,
+        Stores(app.CONNECTIONS, app.PATIENCE_SECONDS),
+        app.listening(host, port),
+    )
+    with listener, contextlib.nullcontext(lambda: None) if no_worker else _worker() as poke:
         tell(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}. Ctrl+C stops it.")
         if not is_loopback(host):
             tell("Other machines can reach it, and keys travel in the clear. Put it behind a proxy with TLS.")
         with stores.one() as store:
             if all(key.revoked_at for key in Keys(store).all()):
                 tell("There is no key yet. Make one: pal keys create --scope runs:execute runs:read")
-        app.serve(app.application(Service(stores, settings.server, poke), host), listener)
+        service = Service(stores, settings.server, poke)
+        app.serve(app.application(service, host), listener, service.closing)
 
 
 @click.command()
 def worker() -> None:
     """Advance runs and fire schedules. With PAL_DATABASE_URL, on as many machines as you like."""
-    from pal.store.store import Stores, database_url
+    from pal.store.store import database_url
 
-    with contextlib.suppress(KeyboardInterrupt), _worker(Stores()):
+    with contextlib.suppress(KeyboardInterrupt), _worker():
         tell(f"Working on {'PostgreSQL' if database_url() else 'the embedded SQLite'}. Ctrl+C stops it.")
         while True:
             time.sleep(1)

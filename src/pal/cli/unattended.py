@@ -1,6 +1,7 @@
 """What the commands on unattended runs share."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -58,9 +59,9 @@ def value_of(given: str, name: str) -> Any:
 
     if given == "-" or given.startswith("@"):
         if (data := read_stdin(wait=True) if given == "-" else read_file(Path(given[1:]).expanduser())) is None:
-            raise UsageError(f"There is no file {given[1:]}.")
+            raise UsageError(f"There is no file {given[1:]}. To send that as text, put it in double quotes.")
         given = decode(data, name).text
-    return parse_json(given, name) if given.lstrip()[:1] in ("{", "[") else json_or(given, given)
+    return parse_json(given, name) if re.match(r"\s*(\{|\[\s*[\[{'\"])", given) else json_or(given, given)
 
 
 def echo_rows(rows: Sequence[Sequence[str]], if_none: str = "") -> None:

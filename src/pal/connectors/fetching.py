@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pal import __version__
-from pal.base.errors import PalError, UnknownOutcomeError
+from pal.base.errors import PalError, UnknownOutcomeError, UsageError
 from pal.base.files import MEGABYTE
 from pal.base.text import decode, shorten, valid_unicode
 from pal.models.connection import BrokenError, Client, ConnectError
@@ -115,7 +115,7 @@ async def _once(asked: Asked, allowed: Collection[str]) -> Fetched:
         except TimeoutError as error:
             raise UnknownOutcomeError(f"{place} did not answer in {asked.seconds:g} s.") from error
         except BrokenError as error:
-            raise UnknownOutcomeError(f"{place} broke off: {shorten(str(error), 100)}.") from error
+            raise UnknownOutcomeError(f"{place} hung up before it had answered.") from error
     raise PalError(f"Cannot reach {place}: {unreachable}.")
 
 
@@ -141,7 +141,7 @@ async def _addresses(url: SplitResult, allowed: Collection[str]) -> list[str]:
     is_allowed = {host, f"{host}:{port}"} & {each.lower().replace("[", "").replace("]", "") for each in allowed}
     if not is_allowed and (private := [each for each in addresses if not is_public(each)]):
         what = host if host == private[0] else f"{host} leads to {private[0]}, which"
-        raise PalError(f"Refused: {what} is a private address. To allow it, add {host}:{port} to runs.allowed_hosts.")
+        raise UsageError(f"Refused: {what} is a private address. To allow it, add {host}:{port} to runs.allowed_hosts.")
     return addresses
 
 

@@ -14,7 +14,7 @@ from pal.engine.project import Project
 from pal.engine.run import Run
 from pal.engine.thread import HeldThread
 from pal.models.access import MissingKeyError
-from pal.store.events import ModelReplied, Staged, Suggested, ToolStarted, UserMessage, before_latest
+from pal.store.events import Staged, Suggested, ToolStarted, UserMessage
 from pal.tools.catalog import BoundCall, bind
 from pal.tools.tool import ToolContext
 
@@ -76,8 +76,9 @@ def facts_of(call_id: str, bound: BoundCall) -> dict[str, object]:
 
 
 def _context(run: Run, call: ToolCall, answer: str = "") -> ToolContext:
-    reply = len(before_latest(run.thread.events, ModelReplied))  # Some servers give every call the same id.
-    key = idempotency_key(run.thread.id, f"{reply}/{call.id}", 1)
+    key = ""
+    if call.name == "use_connector":
+        key = idempotency_key(run.thread.id, views.spelled(call), views.attempt_of(run.thread.events, call))
     return tool_context(run.project, run.thread, run.agent, results.room(run), key, answer)
 
 

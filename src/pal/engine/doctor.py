@@ -25,6 +25,7 @@ from pal.models import extras
 from pal.models.choice import choose, how_to_connect, local_models, served_models
 from pal.models.providers import HOSTED, split_model, suggesting_provider
 from pal.store.schema import stored_version
+from pal.store.store import database_url
 
 Health = Literal["ok", "warn", "fail"]
 
@@ -49,7 +50,10 @@ async def _home(project: Project) -> tuple[Health, str]:
 
 async def _store(project: Project) -> tuple[Health, str]:
     [(threads,)] = project.store.db.query("SELECT COUNT(*) FROM threads")
-    return "ok", f"format {stored_version(project.store.db)}, {plural(threads, 'plan')}"
+    return (
+        "ok",
+        f"{'PostgreSQL, ' * bool(database_url())}format {stored_version(project.store.db)}, {plural(threads, 'plan')}",
+    )
 
 
 async def _git(project: Project) -> tuple[Health, str]:

@@ -51,6 +51,7 @@ class Project:
         self._told: set[Signal] = set()
         self.is_bare = self.folder == bare_folder()
         self.is_chat = self.is_bare or self.folder == chat_folder()
+        self.is_unwatched = False  # Nobody reads what happens until it is over.
         self.purse: Purse | None = None  # What an unattended run pays from.
 
     def tell_once(self, notice: Signal) -> None:

@@ -70,7 +70,7 @@ class Purse(Struct, frozen=True):
         if not (meters := list(filter(self._binds, self._meters("cost", "tokens")))):
             return None
         if rates is None and any(meter.name == "cost" for meter in meters):
-            raise HaltError("The model's price is unknown, so no budget in dollars can be kept. Set prices.MODEL.")
+            raise HaltError("The model's price is unknown, so no budget in dollars can be kept. Set it under `prices`.")
         rates = rates or Rates(0, 0)
         input_cost = input_tokens * max(rates.input, rates.cache_write or 0) / 1e6 + fee
         prices = {"tokens": (float(input_tokens), 1.0), "cost": (input_cost, rates.output / 1e6)}

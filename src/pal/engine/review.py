@@ -183,7 +183,7 @@ async def undo(project: Project, *, skip: bool = False) -> Undo:
     if applied_at:
         with holding(project, await wait_for_lease(project, max(applied_at, key=applied_at.__getitem__))) as thread:
             if thread.journal.applies:
-                return _unapply(thread, skip=skip)
+                return unapply(thread, skip=skip)
     raise PalError("There is nothing to undo in this folder.")
 
 
@@ -194,7 +194,7 @@ def _unstage(thread: HeldThread) -> Undo:
     return Undo("staging", paths, [])
 
 
-def _unapply(thread: HeldThread, *, skip: bool) -> Undo:
+def unapply(thread: HeldThread, *, skip: bool) -> Undo:
     last = thread.journal.applies[-1]
     back, left_alone = taking_back(thread.disk, [last.write])
     restored = [write.path for write in last.write.writes if write.path not in left_alone]

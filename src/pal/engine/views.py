@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from pal.base.errors import OUTCOME_UNKNOWN
 from pal.base.messages import ToolCall
 from pal.store.events import (
     AnsweredAside,
@@ -154,6 +155,25 @@ def same_results(events: Sequence[Event], call: ToolCall) -> list[str]:
     return list(filter(None, marks))
 
 
+def attempt_of(events: Sequence[Event], call: ToolCall) -> int:
+    """How often this very call has been made to a known end, and this once more."""
+    same_calls, attempt = set[str](), 1
+    for event in events:
+        if isinstance(event, ModelReplied):
+            same_calls = {each.id for each in event.reply.calls if spelled(each) == spelled(call)}
+        elif isinstance(event, ToolFinished) and event.call_id in same_calls:
+            attempt += not (event.failed and OUTCOME_UNKNOWN in event.output)
+    return attempt
+
+
+def spelled(call: ToolCall) -> str:
+    """The same however the model spaced or ordered its arguments."""
+    try:
+        return call.name + json.dumps(json.loads(call.arguments), sort_keys=True)
+    except (ValueError, RecursionError):
+        return call.name + call.arguments
+
+
 def was_started(events: Sequence[Event], call: ToolCall) -> bool:
     return any(isinstance(e, ToolStarted) and e.call_id == call.id for e in after_latest(events, ModelReplied))
 
@@ -209,7 +229,7 @@ def closing_results(events: Sequence[Event], why: str) -> list[ToolFinished]:
     """Results for calls that will not go on, since a request needs exactly one for each."""
     return [
         ToolFinished(
-            call.id, f"{'Stopped, outcome unknown' if was_started(events, call) else 'Not run'}: {why}", "", True
+            call.id, f"{f'Stopped, {OUTCOME_UNKNOWN}' if was_started(events, call) else 'Not run'}: {why}", "", True
         )
         for call in open_calls(events)
     ]

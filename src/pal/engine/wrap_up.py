@@ -2,9 +2,10 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pal.base.errors import PalError
+from pal.base.json_text import json_or
 from pal.base.text import estimate_tokens
 from pal.context.loaded import loaded_items, text_of
 from pal.engine.advising import fast_checks
@@ -53,11 +54,27 @@ def products(run: Run) -> Iterator[Event]:
         replaces = failed.command if checks and not asked.errand and failed and failed.outcome == "failed" else ""
         if thread.ledger.turn_has_staged and not (replaces or (asked.errand and asked.errand.kind == "repair")):
             changed = [path for path, change in thread.ledger.staged.items() if change.new]
-            checks = list(dict.fromkeys([*checks, *fast_checks(run.project, changed)]))
+            checks = list(dict.fromkeys([*checks, *_left_failing(run, turn), *fast_checks(run.project, changed)]))
         yield Suggested(checks, _summary(run, asked, last.reply.text), replaces)
     is_stuck = last.reply.text.rstrip().endswith("?") or any(isinstance(e, ToolFinished) and e.failed for e in turn)
     if asked.errand and asked.errand.kind == "step" and (thread.ledger.turn_has_staged or not is_stuck):
         yield StepBuilt(asked.errand.number)
+
+
+def _left_failing(run: Run, turn: Sequence[Event]) -> list[str]:
+    """With nobody to see that Build ended on a failing test, the apply must."""
+    if not run.project.is_unwatched:
+        return []
+    from pal.sandbox.command_rules import is_check
+
+    commands, failed = dict[str, str](), dict[str, bool]()
+    for event in turn:
+        if isinstance(event, ModelReplied):
+            given = {call.id: json_or(call.arguments, None) for call in event.reply.calls if call.name == "run"}
+            commands = {name: str(each.get("command")) for name, each in given.items() if isinstance(each, dict)}
+        elif isinstance(event, ToolFinished) and event.call_id in commands:
+            failed[commands[event.call_id]] = re.match("exit code [^0]", event.summary) is not None
+    return [command for command, has_failed in failed.items() if has_failed and is_check(command)]
 
 
 def parse_steps(text: str) -> list[str]:

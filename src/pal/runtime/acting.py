@@ -4,13 +4,12 @@ import re
 import time
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pal.base.autonomy import Rights
 from pal.base.errors import HaltError, PalError, UsageError
-from pal.base.json_text import as_text, json_or
+from pal.base.json_text import json_or
 from pal.context.answer_schema import bare
 from pal.engine import hooks, views
 from pal.engine.calls import facts_of, with_hooks
@@ -20,19 +19,23 @@ from pal.runtime.agent_files import effects_of
 from pal.runtime.agents import Agents
 from pal.runtime.conversing import converse, give_task
 from pal.runtime.job import Job, RefusedError, Waiting
-from pal.runtime.nodes import AiStep, Approval, ConnectorCall, Node, Subagent, ToolCall
+from pal.runtime.nodes import AiStep, Approval, ConnectorCall, Node, Subagent, ToolCall, parsed_for
 from pal.runtime.orders import Order, start
 from pal.runtime.placeholders import Scope, as_address, as_words, filled, value_at
 from pal.runtime.shell_values import with_variables
-from pal.store.events import Event, ToolStarted
+from pal.store.events import Applied, Event, ToolStarted
 from pal.store.run_events import StatusChanged, StepStarted
+from pal.store.runs import StoredRun
+from pal.store.store import Store
 from pal.tools.catalog import TOOLS, BoundCall
 from pal.tools.tool import ToolResult
 
 STEP_SUBJECT = "step:"
 MAX_DEPTH = 5
 _ROOM = 10**7  # No model reads a node's result, so no tool need cut it.
-_FOR_A_TERMINAL = re.compile(r"(?:(?<=[.?!] )|^)[^.`]*`pal (?:ask --continue|apply)[^`]*`(?:[^.`]|`[^`]*`)*\.")
+_FOR_A_TERMINAL = re.compile(
+    r"(?:(?<=[.?!] )|^)[^.`]*`pal (?:ask --continue|apply|reject|undo)[^`]*`(?:[^.`]|`[^`]*`)*\."
+)
 
 
 class Attempt(Struct, frozen=True):
@@ -86,8 +89,7 @@ def _arguments(template: dict[str, Any], scope: Scope, tool: str = "") -> dict[s
 async def _call(attempt: Attempt, name: str, given: dict[str, Any]) -> ToolResult:
     """The node itself is the permission to use its tool. Every other rule of the gate holds."""
     job, tool, call_id = attempt.job, TOOLS[name], STEP_SUBJECT + attempt.step
-    texts = {field.encode_name for field in msgspec.structs.fields(tool.args) if field.type is str}
-    bound = BoundCall(tool, tool.parse(as_text({k: as_text(v) if k in texts else v for k, v in given.items()})))
+    bound = BoundCall(tool, parsed_for(name, given))
     agent = replace(job.order.agent, tools=[name], effects=frozenset([tool.effect]), connectors=[bound.counted_as])
     starts = 0 if bound.is_repeatable else job.thread.events.count(ToolStarted(call_id, bound.title))
     subject, rights = f"{call_id}:{starts}", Rights.of(job.project.settings.agent, job.order.terms.autonomy)
@@ -161,7 +163,20 @@ async def _delegate(node: Subagent, attempt: Attempt) -> dict[str, Any]:
         raise Waiting(
             child.pause, time.time() + 1 if child.status == "running" else store.runs.wake_at(child.id) or None
         )
-    if child.status == "succeeded" and (ended := store.threads.last(child.id, StatusChanged)):
+    ended = store.threads.last(child.id, StatusChanged)
+    assert ended is not None, "its status is an event"
+    if child.status == "succeeded":
         return {"output": ended.output, "runId": child.id}
-    problem = f"The run {child.id[:8]} of {child.agent} {f'failed: {child.error}' if child.error else 'was cancelled.'}"
-    raise (PalError if child.error else RefusedError)(problem)
+    if child.status == "cancelled":
+        raise RefusedError(f"The run {child.id[:8]} of {child.agent} was cancelled.")
+    problem = f"The run {child.id[:8]} of {child.agent} failed: {child.error}"
+    if node.retry.max_attempts > 1 and not ended.is_final and _has_acted(store, child):
+        raise HaltError(f"{problem} It is not tried again, since a new run would repeat what this one may have done.")
+    raise (HaltError if ended.is_final else PalError)(problem)
+
+
+def _has_acted(store: Store, child: StoredRun) -> bool:
+    """Whether it, or a run below it, has called a connector or written to a project."""
+    later = (run for run in store.runs.family(child.root) if run.created_at >= child.created_at)
+    events = (entry.event for run in later for entry in store.threads.since(run.id, 0, (ToolStarted, Applied)))
+    return any(not isinstance(event, ToolStarted) or event.title.startswith("use_connector") for event in events)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pal.base.errors import PalError, UsageError
 from pal.base.files import MEGABYTE, read_file, replace_file
 from pal.base.json_text import checked, parse_json
-from pal.base.text import decode, shorten
+from pal.base.text import decode
 from pal.base.yaml_text import parse_yaml
 from pal.engine.agent import FILE_NAME, Agent, fields_in
 from pal.runtime.graph import Graph
@@ -28,9 +28,7 @@ def check_name(name: str) -> None:
     if not NAME.fullmatch(name):
         like = re.sub(r"[^a-z0-9]+", "-", name.lower())[:64].strip("-")
         hint = f", such as {like}" * bool(NAME.fullmatch(like))
-        raise UsageError(
-            f"{shorten(name, 70) or 'That'} is no name. Use up to 64 small letters, digits and hyphens{hint}."
-        )
+        raise UsageError(f"{name[:70]!r} is no name. Use up to 64 small letters, digits and hyphens{hint}.")
 
 
 def agent_from(fields: dict[str, Any]) -> Agent:

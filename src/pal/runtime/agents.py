@@ -1,19 +1,31 @@
 """The user's agents. Each is a folder; a copy in the store serves the workers on other machines."""
 
+import contextlib
 import shutil
 import socket
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
 from pal.base.errors import ConflictError, NotFoundError, PalError, UsageError, did_you_mean
 from pal.base.files import replace_file
 from pal.base.home import home_folder, pal_home
+from pal.base.locks import locked
 from pal.base.text import shorten
 from pal.engine.agent import BUILT_IN, FILE_NAME, Agent, agent_names, load_agent
-from pal.runtime.agent_files import NAME, WORKFLOW_NAMES, check_name, nodes_of, read_folder, write_folder
+from pal.runtime.agent_files import (
+    NAME,
+    WORKFLOW_NAMES,
+    agent_from,
+    check_name,
+    nodes_of,
+    read_folder,
+    write_folder,
+    written_fields,
+)
 from pal.runtime.nodes import Subagent
 from pal.runtime.triggers import triggers_of
 from pal.store.records import Records
@@ -93,6 +105,15 @@ class Agents:
 
     def save(self, agent: Agent, *, is_new: bool, written: Path | None = None) -> Path:
         """With `written`, the files of that folder are taken as they are, comments and all."""
+        with _one_at_a_time():
+            return self._save(agent, is_new, written)
+
+    def change(self, name: str, fields: dict[str, Any]) -> Agent:
+        with _one_at_a_time():
+            self._save(agent := agent_from(written_fields(self.get(name)) | fields | {"name": name}), False, None)
+        return agent
+
+    def _save(self, agent: Agent, is_new: bool, written: Path | None) -> Path:
         self.check_free(agent.name) if is_new else self.check_own(agent.name)
         for node, name in _subagents(agent).items():
             if name not in (names := [agent.name, *self.names()]):
@@ -104,19 +125,18 @@ class Agents:
             (ready := Path(scratch, agent.name)).mkdir()
             copy_files(written, ready) if written else write_folder(ready, agent)
             read_folder(ready, agent.name)
-            if is_new or not folder.exists():
-                try:
-                    ready.rename(folder)
-                except OSError as error:
-                    raise ConflictError(f"There already is an agent {agent.name}.") from error
-            else:
-                copy_files(ready, folder)
+            ready.rename(folder) if is_new else copy_files(ready, folder)
         self.shared(agent.name)
         return folder
 
-    def delete(self, name: str) -> Path | None:
+    def delete(self, name: str, *, is_only_a_copy: bool = False) -> Path | None:
         """Where its folder was put. Runs that have begun go on with the agent as it was."""
-        self.check_own(name)
+        with _one_at_a_time():
+            return self._delete(name, is_only_a_copy)
+
+    def _delete(self, name: str, is_only_a_copy: bool) -> Path | None:
+        if not (is_only_a_copy and self._copies.get(name)):
+            self.check_own(name)
         others = {other: each for other, each in self.each(self.names()).items() if other != name}
         callers = [
             f"the agent {k}" for k, v in others.items() if isinstance(v, Agent) and name in _subagents(v).values()
@@ -132,8 +152,12 @@ class Agents:
     def check_own(self, name: str) -> None:
         if name in agent_names():
             raise ConflictError(f"{name} is built in. `pal init NAME` makes an agent of your own.")
-        if name not in self.names():
+        if not (NAME.fullmatch(name) and (folder_of(name) / FILE_NAME).exists()):
             self.get(name)
+            home = copy.home if (copy := self._copies.get(name)) else ""
+            raise ConflictError(
+                f"The folder of {name} is in {home}: change it there. If that is gone, delete with --copy."
+            )
 
 
 def copy_files(source: Path, target: Path) -> None:
@@ -146,3 +170,7 @@ def copy_files(source: Path, target: Path) -> None:
 
 def _subagents(agent: Agent) -> dict[str, str]:
     return {name: node.agent_name for name, node in nodes_of(agent).items() if isinstance(node, Subagent)}
+
+
+def _one_at_a_time() -> contextlib.AbstractContextManager[bool]:
+    return locked(home_folder("agents") / ".lock", lambda: True)

@@ -10,9 +10,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from pal.base.config import load_config
-from pal.base.errors import PalError, explain
-from pal.base.home import bare_folder, home_folder
-from pal.base.signals import Retrying, Signal, TextDelta
+from pal.base.errors import PalError, explain, is_final
+from pal.base.home import BARE_FOLDER, home_folder
+from pal.base.signals import Notice, Retrying, Signal, TextDelta
 from pal.base.text import valid_unicode
 from pal.engine.project import Project
 from pal.engine.thread import holding_as
@@ -28,7 +28,7 @@ from pal.runtime.workflow import Walk
 from pal.store.database import StoreDownError
 from pal.store.events import Entry, ModelCalled, ModelReplied, ToolFinished, after_latest, latest
 from pal.store.leases import Lease, LeaseLostError
-from pal.store.run_events import BudgetWarned, StatusChanged, StepFinished, StepStarted
+from pal.store.run_events import StatusChanged, StepFinished, StepStarted, Warned
 from pal.store.runs import StoredRun
 from pal.store.store import Store
 
@@ -52,14 +52,17 @@ def can_work_on(run: StoredRun) -> bool:
 
 
 class _Tail:
-    """The reply that is coming in."""
+    """The reply that is coming in, and the notices that nobody is there to read."""
 
     def __init__(self) -> None:
         self.seq, self.text, self.stored = 0, "", ""
+        self.notices: list[str] = []
 
     def __call__(self, happened: Entry | Signal) -> None:
         if isinstance(happened, TextDelta):
             self.text += happened.text
+        elif isinstance(happened, Notice):
+            self.notices.append(valid_unicode(reworded(happened.text)))
         elif isinstance(happened, Retrying):
             self.text = ""
         elif isinstance(happened, Entry) and isinstance(happened.event, ModelCalled):
@@ -108,7 +111,12 @@ class _Legs:
                 raise
             except Exception as error:
                 problem = valid_unicode(reworded(explain(error)))
-                ending = StatusChanged("failed", error=project.mask.hide(problem) if project else problem), None
+                problem = project.mask.hide(problem) if project else problem
+                ending = StatusChanged("failed", error=problem, is_final=is_final(error)), None
+            if thread and (
+                new := [each for text in dict.fromkeys(tail.notices) if (each := Warned(text)) not in thread.events]
+            ):
+                thread.record(*new)
             if tail.stored:
                 self._store.runs.drop_tail(run.id)
             return self._settle(run, lease, thread, ending)
@@ -116,13 +124,14 @@ class _Legs:
     def _project(self, order: Order, tail: _Tail, *, is_over: bool) -> Project:
         folder = Path(order.terms.folder)
         if order.terms.folder and folder.is_dir():
-            return Project(folder, load_config(folder).settings, tail, self._store)
+            tail.notices += filter(None, [(config := load_config(folder)).warning])
+            return Project(folder, config.settings, tail, self._store)
         if order.terms.folder and not is_over:
             raise PalError(f"The folder {folder} is gone.")
         settings = load_config().settings
         context = replace(settings.context, budget=0, map_tokens=0, attachment_tokens=10**6)
         settings = replace(settings, context=context, memory=replace(settings.memory, enabled=False))
-        return Project(home_folder(*bare_folder().parts[-2:]), settings, tail, self._store)
+        return Project(home_folder(*BARE_FOLDER), settings, tail, self._store)
 
     async def _watched(self, job: Job, tail: _Tail) -> Ending:
         """A person's wish ends the leg, and the next one sees to it."""
@@ -161,7 +170,8 @@ class _Legs:
         statuses = [event.status for event in since if isinstance(event, StatusChanged)]
         if statuses[-MOST_CRASHES - 1 :] == ["running"] * (MOST_CRASHES + 1) and not _waits_for_a_child(job):
             raise PalError(f"Its worker was lost {MOST_CRASHES} times at the same step.")
-        project.purse = job.order.purse(self._store, job.run.id, lambda text: thread.record(BudgetWarned(text)))
+        project.purse = job.order.purse(self._store, job.run.id, lambda text: thread.record(Warned(text)))
+        project.is_unwatched = True
         for rule in RULES:
             project.gate.add(rule)
         thread.take_answers()

@@ -35,13 +35,14 @@ class ListedSchedule(Struct, frozen=True, rename="camel"):
     input: Any
     dir: str | None
     autonomy: Autonomy | None
+    model: str | None
     next_run_at: str
     last_run_id: str | None
     last_error: str | None
 
     @classmethod
     def of(cls, each: Schedule) -> "ListedSchedule":
-        terms, last = (each.terms.folder or None, each.terms.autonomy), (each.last_run or None, each.last_error or None)
+        terms, last = _terms(each), (each.last_run or None, each.last_error or None)
         return cls(each.name, each.agent, each.cron, each.timezone, each.input, *terms, iso_time(each.due_at), *last)
 
 
@@ -52,12 +53,13 @@ class ListedWebhook(Struct, frozen=True, rename="camel", omit_defaults=True):
     per_minute: int
     dir: str | None
     autonomy: Autonomy | None
+    model: str | None
     created_at: str
     secret: str | None = None  # Shown once.
 
     @classmethod
     def of(cls, each: Webhook, *, is_new: bool = False) -> "ListedWebhook":
-        terms, secret = (each.terms.folder or None, each.terms.autonomy), each.secret if is_new else None
+        terms, secret = _terms(each), each.secret if is_new else None
         return cls(
             each.id, each.agent, f"/v1/hooks/{each.id}", each.per_minute, *terms, iso_time(each.created_at), secret
         )
@@ -68,3 +70,7 @@ def event_fields(happened: Struct) -> dict[str, Any]:
     if isinstance(happened, Entry):
         return {**msgspec.to_builtins(happened.event), "seq": happened.seq, "at": happened.at}
     return dict(msgspec.to_builtins(happened))
+
+
+def _terms(each: Schedule | Webhook) -> tuple[str | None, Autonomy | None, str | None]:
+    return each.terms.folder or None, each.terms.autonomy, each.terms.model

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from pal.base.errors import PalError, did_you_mean
+from pal.base.json_text import as_text
 from pal.base.settings import CAPABILITIES
 from pal.base.text import shorten
 from pal.connectors.connector import action_of
@@ -74,6 +75,8 @@ class ToolCall(Node, frozen=True):
         _check_names(self.parameters, TOOLS[self.tool].args, self.tool)
         if self.tool == "shell_exec" and isinstance(command := self.parameters["command"], str):
             with_variables(command)
+        if not any(paths_in(self.parameters)):
+            parsed_for(self.tool, self.parameters)
         return paths_in(self.parameters)
 
 
@@ -102,6 +105,8 @@ class Loop(Node, frozen=True):
     max_iterations: Annotated[int, Meta(ge=1, le=10_000)] = 100
 
     def paths(self) -> Iterator[str]:
+        if self.retry.max_attempts > 1:
+            raise PalError("A loop is not retried. Put retry on the nodes of its body.")
         return paths_in(as_template(self.array_expression))
 
 
@@ -135,6 +140,13 @@ def converted(fields: Any, shape: type[S]) -> S:
         unknown = re.search(r"unknown field `(.*?)`", problem)
         hint = did_you_mean(unknown[1], shape.__struct_encode_fields__) if unknown and " at `" not in problem else ""
         raise PalError(f"{problem.replace('It missing', 'It lacks the')}.{hint}") from error
+
+
+def parsed_for(tool: str, given: dict[str, Any]) -> Struct:
+    """Where it takes text, any value will do."""
+    texts = {field.encode_name for field in msgspec.structs.fields(TOOLS[tool].args) if field.type is str}
+    parsed: Struct = TOOLS[tool].parse(as_text({name: as_text(v) if name in texts else v for name, v in given.items()}))
+    return parsed
 
 
 def tool_names() -> list[str]:

@@ -1,5 +1,6 @@
 """What a run was asked to do, and starting one."""
 
+import contextlib
 import os
 import socket
 import time
@@ -18,7 +19,7 @@ from pal.base.text import valid_unicode
 from pal.engine.agent import Agent, RunBudget
 from pal.engine.purse import Payer, Purse
 from pal.store.events import Event
-from pal.store.run_events import BudgetWarned, StatusChanged
+from pal.store.run_events import StatusChanged, Warned
 from pal.store.runs import StoredRun
 from pal.store.store import Store
 
@@ -84,16 +85,19 @@ def start(store: Store, order: Order, origin: str, key: str | None = None) -> tu
     """The run, and whether it is new. A key makes at most one."""
     order = msgspec.structs.replace(order, input=checked(order.input, "The input"))
     check_terms(order.agent, order.terms)
-    try:
-        if not (key and store.runs.requested_as(key)):
+    if not (run := made_before(store, key, order.fingerprint)):
+        with contextlib.suppress(_RepeatedError):
             return _added(store, order, origin, key), True
-    except _RepeatedError:
-        pass
-    run = store.runs.requested_as(key or "")
+        run = made_before(store, key, order.fingerprint)
     assert run is not None, "only a run with that key leads here"
-    if order.fingerprint and order.fingerprint != order_of(store, run.id).fingerprint:
-        raise ConflictError(f"That idempotency key was used for another request, which made the run {run.id}.")
     return run, False
+
+
+def made_before(store: Store, key: str | None, fingerprint: str) -> StoredRun | None:
+    run = store.runs.requested_as(key) if key else None
+    if run and fingerprint and fingerprint != order_of(store, run.id).fingerprint:
+        raise ConflictError(f"That idempotency key was used for another request, which made the run {run.id}.")
+    return run
 
 
 def _added(store: Store, order: Order, origin: str, key: str | None) -> StoredRun:
@@ -105,7 +109,7 @@ def _added(store: Store, order: Order, origin: str, key: str | None) -> StoredRu
         lease = store.threads.create(Path(terms.folder), name)
         if not store.runs.add(run, msgspec.json.encode(order), key):
             raise _RepeatedError
-        if purse := order.purse(store, name, lambda text: events.append(BudgetWarned(text))):
+        if purse := order.purse(store, name, lambda text: events.append(Warned(text))):
             purse.admit()
         store.threads.append(lease, events)
         store.leases.release(lease)

@@ -16,7 +16,6 @@ from pal.runtime.orders import order_of
 from pal.store import events as stored
 from pal.store.events import Entry, latest
 from pal.store.run_events import (
-    BudgetWarned,
     FilesSaved,
     Pause,
     Status,
@@ -24,6 +23,7 @@ from pal.store.run_events import (
     StepFailed,
     StepFinished,
     StepStarted,
+    Warned,
 )
 from pal.store.runs import StoredRun
 from pal.store.store import Store
@@ -82,6 +82,7 @@ class Report(Summary, frozen=True, rename="camel"):
     applied: list[str]
     commits: list[str]
     warnings: list[str]
+    retry_at: str | None
     children: list[str]
 
 
@@ -93,7 +94,8 @@ def summary(run: StoredRun) -> Summary:
 def report(store: Store, run: StoredRun) -> Report:
     order, entries, family = order_of(store, run.id), store.threads.since(run.id, 0), store.runs.family(run.root)
     events, spent, applied = [entry.event for entry in entries], Spent(), set[str]()
-    for event in [*events, *_paid_below(store, run.id, family)]:
+    with_subagents = [*events, *_done_below(store, run.id, family)]
+    for event in with_subagents:
         if isinstance(event, stored.ModelReplied | stored.ModelBilled):
             spent.add(event.usage)
         elif isinstance(event, stored.Applied | stored.Undone):
@@ -114,8 +116,9 @@ def report(store: Store, run: StoredRun) -> Report:
         files={path: file.size for path, file in sorted(files_of(events).items()) if file.blob},
         staged=staged(store, run.pause.run if run.pause else run.id),
         applied=sorted(applied),
-        commits=[commit for event in events if isinstance(event, stored.Concluded) for commit in event.commits],
-        warnings=[event.text for event in events if isinstance(event, BudgetWarned)],
+        commits=[commit for event in with_subagents if isinstance(event, stored.Concluded) for commit in event.commits],
+        warnings=[event.text for event in events if isinstance(event, Warned)] + _unchecked(events, run),
+        retry_at=iso_time(store.runs.wake_at(run.id)) or None if run.status == "queued" else None,
         children=[each.id for each in family if each.origin == f"run {run.id}"],
     )
 
@@ -129,12 +132,20 @@ def file_of(store: Store, run: str, path: str) -> bytes | None:
     return store.blobs(run).get(file.blob) if file and file.blob else None
 
 
-def _paid_below(store: Store, run: str, family: list[StoredRun]) -> list[stored.Event]:
+def _unchecked(events: list[stored.Event], run: StoredRun) -> list[str]:
+    since = stored.after_latest(events, stored.Applied)
+    if not (run.has_ended and latest(events, stored.Applied)) or latest(since, stored.Undone):
+        return []
+    has_passed = any(isinstance(event, stored.CheckEnded) and event.outcome == "passed" for event in since)
+    return [] if has_passed and latest(since, stored.Concluded) else ["What it applied has not been checked."]
+
+
+def _done_below(store: Store, run: str, family: list[StoredRun]) -> list[stored.Event]:
     below = {f"run {run}"}
     for member in family:  # Parents come first.
         below |= {f"run {member.id}"} if member.origin in below else set()
-    paid = (stored.ModelReplied, stored.ModelBilled)
-    return [e.event for member in family if member.origin in below for e in store.threads.since(member.id, 0, paid)]
+    kinds = (stored.ModelReplied, stored.ModelBilled, stored.Applied, stored.Undone, stored.Concluded)
+    return [e.event for member in family if member.origin in below for e in store.threads.since(member.id, 0, kinds)]
 
 
 class _Trace:

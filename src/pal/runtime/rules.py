@@ -3,6 +3,10 @@
 from pal.base.text import listed
 from pal.engine.gate import ApplyStep, Rule, Step, ToolStep, Verdict
 from pal.insight.boundaries import boundaries_of
+from pal.sandbox.command_rules import is_allowed, is_check
+from pal.sandbox.plain_commands import plain_commands
+
+_ONLY_LOOK = ("ls", "cat", "head", "tail", "wc", "grep", "pwd", "git status")
 
 
 def boundaries_need_a_person(step: Step) -> Verdict | None:
@@ -30,6 +34,18 @@ def commands_need_the_right(step: Step) -> Verdict | None:
     return None
 
 
+def no_way_around_a_boundary(step: Step) -> Verdict | None:
+    """What a command writes is staged, and so judged, only where commands are isolated."""
+    if not (isinstance(step, ToolStep) and step.call.tool.command and step.rights.auto_exec):
+        return None
+    runner, text = step.context.runner(), step.call.tool.command(step.call.args).text
+    rules, parts = runner.settings, plain_commands(text) or []
+    if not runner.why_not_isolated or is_allowed(text, [*rules.allow, *rules.allow_outside, *_ONLY_LOOK]):
+        return None
+    is_only_a_check = len(parts) == 1 and is_check(text)
+    return None if is_only_a_check else Verdict("ask", "It is not isolated, and so could change any file unseen.")
+
+
 def signals(step: Step) -> Verdict | None:
     if not isinstance(step, ToolStep) or step.call.tool.effect != "wait":
         return None
@@ -37,4 +53,10 @@ def signals(step: Step) -> Verdict | None:
     return Verdict("ask", f"It waits for the signal {name}.", signal=name)
 
 
-RULES: tuple[Rule, ...] = (boundaries_need_a_person, only_what_it_was_given, commands_need_the_right, signals)
+RULES: tuple[Rule, ...] = (
+    boundaries_need_a_person,
+    no_way_around_a_boundary,
+    only_what_it_was_given,
+    commands_need_the_right,
+    signals,
+)

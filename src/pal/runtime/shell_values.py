@@ -5,9 +5,12 @@ import re
 from pal.base.errors import PalError
 from pal.runtime.placeholders import PLACEHOLDER, substituted
 
-_READS_AGAIN = re.compile(
-    r"(?<![\w./-])(eval|(?:/\S+/)?(?:ba|da|z|k)?sh\s+-\w*c|(?:python[\d.]*|perl|node|ruby)\s+-[ce])\s"
+_INTERPRETER = r"(?<![\w.-])((?:ba|da|z|k)?sh|python[\d.]*|perl|node|ruby|php)"
+_READS_AGAIN = re.compile(rf"({_INTERPRETER}(?:\s+-\w+)*\s+-\w*[cer]|(?<![\w.-])(?:eval|trap|awk))\s")
+_READS_ITS_INPUT = re.compile(
+    rf"{_INTERPRETER}(?:[ \t]+-\w*)*[ \t]*<<|\|\s*(?:/\S+/)?{_INTERPRETER}(?:[ \t]+-\w*)*[ \t]*(?:$|[\n;&|)>])"
 )
+_USE_ENV = "Pass it as an argument, or in `env`, and read it from there."
 _HEREDOC = re.compile(r"""<<-?[ \t]*(['"\\]?)(\w+)['"]?[^\n]*\n""")
 _SPELLED = {"'": "'\"${%s}\"'", '"': "${%s}", "": '"${%s}"'}
 
@@ -21,7 +24,9 @@ def with_variables(command: str) -> tuple[str, dict[str, str]]:
         before = blanked[: found.start()]
         quote, word = _place_at_end_of(before)
         if (again := _READS_AGAIN.search(before, max(word - 40, 0))) and not before[again.end() : word].strip():
-            raise PalError(f"{found[0]} would be run as code by `{again[1]}`. Pass it as an argument, or in env.")
+            raise PalError(f"{found[0]} would be run as code by `{again[1]}`. {_USE_ENV}")
+        if fed := _READS_ITS_INPUT.search(blanked):
+            raise PalError(f"{found[0]} could be run as code by `{fed[1] or fed[2]}`. {_USE_ENV}")
         paths[name := f"PAL_VALUE_{len(paths) + 1}"] = found[1]
         return _SPELLED[quote] % name
 
@@ -34,7 +39,7 @@ def _place_at_end_of(text: str) -> tuple[str, int]:
     for opening in _HEREDOC.finditer(text):
         if not re.search(rf"(?m)^\t*{opening[2]}$", text[opening.end() :]):
             if opening[1]:
-                raise PalError("A quoted here-document cannot take a placeholder. Leave its quotes out.")
+                raise PalError(f"A quoted here-document cannot take a placeholder. {_USE_ENV}")
             return '"', len(text)
     while at < len(text):
         char, quote = text[at], quotes[-1]

@@ -70,8 +70,9 @@ def minute_of(moment: float) -> str:
 
 def _verified(secret: bytes, headers: Mapping[str, str], body: bytes) -> str:
     if github := headers.get("x-hub-signature-256"):
-        # Such a body is what the other form signs, so an old delivery could come again in this one.
-        signed, given = (None if re.match(rb"\d+\.", body) else body), [github.strip().removeprefix("sha256=")]
+        if re.match(rb"\d{9,12}\.", body):  # The other form signs just that, so an old delivery could come again here.
+            raise SignatureError("A body that begins with a time and a dot takes X-Pal-Signature.")
+        signed, given = body, [github.strip().removeprefix("sha256=")]
     elif generic := next(filter(None, map(headers.get, _GENERIC_HEADERS)), ""):
         sent_at, given = re.search(r"\bt=([0-9]{1,12})\b", generic), re.findall(r"\bv1=(\w+)", generic)
         if not sent_at or abs(time.time() - int(sent_at[1])) > TOLERANCE_SECONDS:
@@ -79,8 +80,8 @@ def _verified(secret: bytes, headers: Mapping[str, str], body: bytes) -> str:
         signed = f"{sent_at[1]}.".encode() + body
     else:
         raise SignatureError("There is no signature. Send X-Hub-Signature-256, or X-Pal-Signature: t=UNIX,v1=HEX.")
-    expected = hmac.digest(secret, signed or b"", "sha256").hex()
-    if signed is None or not any(hmac.compare_digest(expected.encode(), each.lower().encode()) for each in given):
+    expected = hmac.digest(secret, signed, "sha256").hex()
+    if not any(hmac.compare_digest(expected.encode(), each.lower().encode()) for each in given):
         raise SignatureError("The signature does not fit the body.")
     return expected
 

@@ -13,6 +13,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
+from functools import partial
 
 from dbos import DBOS, DBOSConfig, SetWorkflowID
 
@@ -23,20 +24,22 @@ from pal.models.access import Access
 from pal.runtime import legs, schedules, steering
 from pal.runtime.following import Heartbeat, heartbeats_in
 from pal.runtime.webhooks import minute_of
+from pal.store.database import StoreDownError
 from pal.store.runs import StoredRun
 from pal.store.store import Store, Stores, database_url
 
 _SHARED_QUEUE = "pal"
 _POLL_SECONDS, _SWEEP_SECONDS, _TIDY_SECONDS = 0.1, 1, 15
 _GRACE_SECONDS = 5
-_BATCH = 200
+_BATCH = 50
 
 
 class Worker:
-    def __init__(self, stores: Stores, slots: int, log: Callable[[str], None]) -> None:
+    def __init__(self, slots: int, log: Callable[[str], None]) -> None:
         self.id = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
-        self._stores, self._slots, self._log = stores, slots, log
+        self._stores, self._slots, self._log = Stores(most=1000), slots, log  # The queues bound how many it takes.
         self._stop, self._poked, self._busy = threading.Event(), threading.Event(), set[object]()
+        self._is_down, self._reported = False, ""
         self._queues = [_SHARED_QUEUE, _queue_of(socket.gethostname())]
 
         @DBOS.workflow(name="leg", max_recovery_attempts=1000)
@@ -58,7 +61,12 @@ class Worker:
         logging.getLogger("dbos").addFilter(lambda record: record.levelno >= logging.ERROR and not self._stop.is_set())
         with self._stores.one() as store:
             self._beat(store)  # Before it claims anything: a worker with no heartbeat is never known to be lost.
-        DBOS(config=queue_config(self.id))
+        config = queue_config(self.id)
+        if url := database_url():  # Left to itself, DBOS would sleep for up to 90 s after an outage.
+            from pal.store.postgres import connect_when_up
+
+            config["db_engine_kwargs"] = {"creator": partial(connect_when_up, url, self._stop), "pool_pre_ping": True}
+        DBOS(config=config)
         DBOS.listen_queues(self._queues)
         DBOS.launch()
         for name in self._queues:
@@ -76,6 +84,8 @@ class Worker:
         deadline = time.monotonic() + _GRACE_SECONDS
         while self._busy and time.monotonic() < deadline:
             time.sleep(0.05)
+        with contextlib.suppress(PalError), self._stores.one() as store:
+            heartbeats_in(store).put(self.id, Heartbeat(socket.gethostname(), os.getpid(), 0))
 
     def poke(self) -> None:
         """There may be something new, so that it need not wait for its next look."""
@@ -87,35 +97,44 @@ class Worker:
             with self._stores.one() as store:
                 if change := legs.advance(store, name, self._stop):
                     self._log(f"{name[:8]} {change.status}. {change.pause.reason if change.pause else change.error}")
+                elif self._stop.is_set() and not store.leases.is_held(name):
+                    store.runs.wake(name, even_if_running=True)
         except PalError as error:  # The sweep picks it up again.
-            self._log(f"{name[:8]}: {error}")
+            self._report(error)
         finally:
             self._busy.discard(mark)
             DBOS.wake_queue(_SHARED_QUEUE)
 
+    def _report(self, error: Exception) -> None:
+        was_down, self._is_down = self._is_down, self._is_down or isinstance(error, StoreDownError)
+        if not was_down and self._reported != (said := explain(error)):
+            self._reported = said * (not self._is_down)
+            self._log(said)
+
     def _every(self, seconds: float, chore: Callable[[Store], None], until: threading.Event) -> None:
-        said = ""
         while not self._stop.is_set():
             if until is self._poked:
                 until.clear()
             try:
                 with self._stores.one() as store:
                     chore(store)
-                said = ""
+                if self._is_down:
+                    self._is_down = False
+                    self._log("The store is back.")
             except Exception as error:  # It must outlive a database that is away.
-                if said != (said := explain(error)):
-                    self._log(said)
+                self._report(error)
             until.wait(seconds)
 
     def _dispatch(self, store: Store) -> None:
-        """Whoever makes or wakes a run only writes to the store. A leg's id makes a second enqueue harmless."""
+        """Whoever makes or wakes a run only writes to the store. `_tidy` makes up for an enqueue that a crash lost."""
         due = store.runs.to_dispatch(socket.gethostname(), _BATCH)
-        for run in due:
+        for run in filter(store.runs.mark_dispatched, due):
             with SetWorkflowID(_leg_id(run)):
                 DBOS.enqueue_workflow(_queue_of(run.host), self._leg, run.id)
-            store.runs.mark_dispatched(run)
             if len(self._busy) < self._slots:
                 DBOS.wake_queue(_queue_of(run.host))
+        if len(due) == _BATCH:
+            self.poke()
 
     def _beat(self, store: Store) -> None:
         heartbeats_in(store).put(self.id, Heartbeat(socket.gethostname(), os.getpid(), time.time()))
@@ -162,6 +181,7 @@ def queue_config(executor: str) -> DBOSConfig:
         "name": "pal",
         "system_database_url": _queue_url(),
         "dbos_system_schema": "pal_queue",
+        "sys_db_pool_size": 8,
         "executor_id": executor,
         "application_version": "1",
         "log_level": "ERROR",

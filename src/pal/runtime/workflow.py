@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from typing import Any
 
-from pal.base.errors import HaltError, PalError, UnknownOutcomeError, UsageError, explain
+from pal.base.errors import HaltError, PalError, UnknownOutcomeError, explain, is_final
 from pal.base.files import MEGABYTE
 from pal.base.json_text import as_text, checked, json_or
 from pal.base.text import shorten
@@ -79,7 +79,9 @@ class Walk:
         if failures:
             if (retry_at := failures[-1].retry_at) is None:
                 is_inner = isinstance(node, Loop) and failures[-1].error.startswith("Step ")
-                raise HaltError(f"Step {step}: " * (not is_inner) + failures[-1].error)
+                raise (HaltError if failures[-1].is_final else PalError)(
+                    f"Step {step}: " * (not is_inner) + failures[-1].error
+                )
             if retry_at - time.time() > _WAITS_IN_PLACE:
                 raise Waiting(None, retry_at)
             await asyncio.sleep(retry_at - time.time())
@@ -90,10 +92,12 @@ class Walk:
         self._job.thread.record(StepStarted(step, node.kind, attempt, key))
 
     def _fail(self, step: str, node: Node, error: Exception, earlier: int, is_unknown: bool) -> None:
-        may_retry = earlier + 1 < node.retry.max_attempts and not isinstance(error, HaltError | UsageError)
+        may_retry = earlier + 1 < node.retry.max_attempts and not is_final(error)
         wait = min(node.retry.backoff_ms / 1000 * 2**earlier, _LONGEST_BACKOFF)
         said = self._job.project.mask.hide(acting.reworded(explain(error)))
-        self._job.thread.record(StepFailed(step, said, is_unknown, time.time() + wait if may_retry else None))
+        self._job.thread.record(
+            StepFailed(step, said, is_unknown, time.time() + wait if may_retry else None, is_final(error))
+        )
 
     async def _perform(self, node: Node, attempt: acting.Attempt, last: Any) -> tuple[Any, list[Event]]:
         match node:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pal.base.errors import UsageError
 from pal.engine.agent import Agent
-from pal.runtime.agent_files import agent_from, read_folder, written_fields
+from pal.runtime.agent_files import agent_from, read_folder
 from pal.runtime.agents import Agents, template_folder, template_names
 from pal.runtime.listings import ListedAgent
 from pal.runtime.readiness import Setup, setup_of
@@ -58,16 +58,14 @@ def get_agent(call: Call, name: str) -> Agent:
 def replace_agent(call: Call, name: str, body: dict[str, Any]) -> Agent:
     agents = Agents(call.store)
     agents.check_own(name)
-    if body.get("name") not in (None, name):
-        raise UsageError("An agent keeps its name. Create another, and delete this one.")
-    agents.save(agent := agent_from(body | {"name": name}), is_new=False)
+    agents.save(agent := agent_from(_for(name, body)), is_new=False)
     return agent
 
 
 @ROUTES.add("PATCH /v1/agents/{name}", "agents:write", body=_Changes)
 def change_agent(call: Call, name: str, body: dict[str, Any]) -> Agent:
-    """Change the fields that are given. Null removes one."""
-    return replace_agent(call, name, written_fields(Agents(call.store).get(name)) | body)
+    """Replace the fields that are given, each as a whole. Null removes one."""
+    return Agents(call.store).change(name, _for(name, body))
 
 
 @ROUTES.add("DELETE /v1/agents/{name}", "agents:write", 204)
@@ -79,3 +77,9 @@ def delete_agent(call: Call, name: str) -> None:
 def get_setup(call: Call, name: str) -> Setup:
     """The connectors, channels and keys that the agent still lacks."""
     return setup_of(call.store, Agents(call.store).get(name))
+
+
+def _for(name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    if fields.get("name") not in (None, name):
+        raise UsageError("An agent keeps its name. Create another, and delete this one.")
+    return fields | {"name": name}

@@ -45,4 +45,5 @@ def as_json(value: object, status: int = 200, headers: dict[str, str] | None = N
 
 def refusal(error: PalError) -> Response:
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
-    return as_json(Problem(valid_unicode(str(error))), status, _HEADERS.get(status))
+    said = "The store cannot be used just now." if status == 503 else str(error)  # Strangers need not know its address.
+    return as_json(Problem(valid_unicode(said)), status, _HEADERS.get(status))

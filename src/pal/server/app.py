@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import threading
 from functools import cache, partial
 from typing import Any
 
@@ -21,11 +22,13 @@ from pal.base.json_text import MAX_BYTES
 from pal.runtime.following import heartbeats_in
 from pal.server import agent_routes, run_routes, trigger_routes
 from pal.server.answers import Problem, as_json
+from pal.server.chat import Chat
 from pal.server.guard import Guard
 from pal.server.openapi import document
 from pal.server.routing import Call, Route, Routes, Service
-from pal.server.streams import Chat
 
+CONNECTIONS = 8  # To the store. PostgreSQL allows a hundred by default, for all servers and workers.
+PATIENCE_SECONDS = 2  # For a database that is away. Then the answer is 503.
 ROUTES = Routes([*agent_routes.ROUTES, *run_routes.ROUTES, *trigger_routes.ROUTES])
 
 
@@ -66,20 +69,28 @@ def application(service: Service, address: str) -> ASGIApp:
 
 def listening(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server(
+        listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=512
         )
     except OSError as error:
         why = (error.strerror or str(error)).partition(" (while")[0]
         raise UsageError(f"Cannot listen on {host}, port {port}: {why}. Name another with --port or --host.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer on a kept connection waits 40 ms.
+    return listener
 
 
-def serve(app: ASGIApp, listener: socket.socket) -> None:
-    """Until a signal ends it."""
+def serve(app: ASGIApp, listener: socket.socket, closing: threading.Event) -> None:
+    """Until a signal ends it. `closing` is set then, for the streams."""
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            closing.set()
+            await super().shutdown(sockets)
+
     quiet: dict[str, Any] = {"log_level": "error", "access_log": False, "server_header": False, "proxy_headers": False}
-    config = uvicorn.Config(app, lifespan="off", ws_max_size=MAX_BYTES, timeout_graceful_shutdown=1, **quiet)
+    config = uvicorn.Config(app, lifespan="off", ws_max_size=MAX_BYTES, timeout_graceful_shutdown=5, **quiet)
     with contextlib.suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+        Server(config).run([listener])
 
 
 async def _serve(service: Service, by_method: dict[str, Route], request: Request) -> Response:

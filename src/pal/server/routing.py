@@ -2,12 +2,13 @@
 
 import inspect
 import os
+import threading
 import typing
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -27,7 +28,7 @@ Handler = TypeVar("Handler", bound=Callable[..., Any])
 Limit = Annotated[int, Meta(ge=1, le=200)]
 
 
-class Paging(Struct, frozen=True):
+class Paging(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     limit: Limit = 50
     after: str = ""  # The `next` of the page before.
 
@@ -50,6 +51,7 @@ class Service(Struct, frozen=True):
     stores: Stores
     settings: Server
     poke: Callable[[], None]  # Tells the worker of this process to look for work.
+    closing: threading.Event = field(default_factory=threading.Event)
 
     def terms(self, asked: Placed) -> Terms:
         """A key reaches no folder that its owner has not named."""

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 from starlette.responses import Response
 
 from pal.base.errors import NotFoundError, UsageError
@@ -11,7 +12,7 @@ from pal.base.files import digest
 from pal.runtime import reports, steering
 from pal.runtime.agents import Agents
 from pal.runtime.listings import event_fields
-from pal.runtime.orders import Order, start
+from pal.runtime.orders import Order, made_before, start
 from pal.runtime.reports import Report, Summary
 from pal.server.routing import Call, Limit, Page, Paging, Placed, Routes
 from pal.server.streams import EventStream
@@ -27,7 +28,7 @@ class NewRun(Placed, frozen=True):
 
 
 class RunFilter(Paging, frozen=True):
-    agent: str = ""
+    agent_name: str = ""
     status: Status | None = None
 
 
@@ -63,10 +64,13 @@ class File(Response):
 @ROUTES.add("POST /v1/runs", "runs:execute", 202, 200, headers=("Idempotency-Key",))
 def create_run(call: Call, body: NewRun) -> Summary:
     """Queue a run. The same Idempotency-Key gives the same run again, with 200."""
-    given, terms = call.request.headers.get("idempotency-key"), call.service.terms(body)
-    fingerprint = digest(msgspec.json.encode(body, order="sorted"))
-    order = Order(Agents(call.store).shared(body.agent_name), body.input, terms, fingerprint=fingerprint)
-    run, is_new = start(call.store, order, f"key {call.key.id}", f"key {call.key.id} {given}" if given else None)
+    origin, given = f"key {call.key.id}", call.request.headers.get("idempotency-key")
+    key, fingerprint = f"{origin} {given}" if given else None, digest(msgspec.json.encode(body, order="sorted"))
+    if run := made_before(call.store, key, fingerprint):  # Its agent may be gone by now.
+        is_new = False
+    else:
+        order = Order(Agents(call.store).shared(body.agent_name), body.input, call.service.terms(body))
+        run, is_new = start(call.store, replace(order, fingerprint=fingerprint), origin, key)
     call.status = 202 if is_new else 200
     return reports.summary(run)
 
@@ -74,18 +78,13 @@ def create_run(call: Call, body: NewRun) -> Summary:
 @ROUTES.add("GET /v1/runs", "runs:read")
 def list_runs(call: Call, query: RunFilter) -> Page[Summary]:
     """The latest first."""
-    if (after := call.store.runs.get(query.after) if query.after else None) is None and query.after:
-        raise UsageError("`after` names no run. Begin again with the first page.")
-    runs = call.store.runs.page(query.agent, query.status, after, query.limit + 1)
-    return Page(list(map(reports.summary, runs[: query.limit])), runs[-2].id if len(runs) > query.limit else None)
+    return _page(call, query, "")
 
 
 @ROUTES.add("GET /v1/approvals", "runs:read")
-def list_paused_runs(call: Call, query: Paging) -> Page[Summary]:
-    """The runs that wait for an approval. A page may be short, and yet have a next."""
-    page = list_runs(call, RunFilter(query.limit, query.after, status="paused"))
-    waiting = [run for run in page.items if run.pause and (run.pause.kind, run.pause.run) == ("approval", run.id)]
-    return Page(waiting, page.next)
+def list_approvals(call: Call, query: Paging) -> Page[Summary]:
+    """The runs that wait for an approval."""
+    return _page(call, RunFilter(query.limit, query.after, status="paused"), "approval")
 
 
 @ROUTES.add("GET /v1/runs/{id}", "runs:read")
@@ -170,3 +169,10 @@ def cancel(call: Call, id: str) -> Summary:
 
 def _now(call: Call, run: StoredRun) -> Summary:
     return reports.summary(call.store.runs.get(run.id) or run)
+
+
+def _page(call: Call, query: RunFilter, pause: str) -> Page[Summary]:
+    if (after := call.store.runs.get(query.after) if query.after else None) is None and query.after:
+        raise UsageError("`after` names no run. Begin again with the first page.")
+    runs = call.store.runs.page(query.agent_name, query.status, after, query.limit + 1, pause)
+    return Page(list(map(reports.summary, runs[: query.limit])), runs[-2].id if len(runs) > query.limit else None)

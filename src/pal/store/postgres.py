@@ -14,7 +14,6 @@ from pal.base.text import shorten
 from pal.store.database import Row, StoreDownError
 
 SCHEMA = "pal"
-_RESTART_SECONDS = 20  # How long a server that has answered before is waited for.
 _SETUP_LOCK = 0x70616C
 # A frozen worker must not keep its locks, nor a lost host's connection look alive.
 _SESSION = f"SET search_path = {SCHEMA}; SET idle_in_transaction_session_timeout = '60s'"
@@ -25,11 +24,10 @@ T = TypeVar("T")
 class Postgres:
     """One connection, shared by the threads of a process. Between transactions a lost one is made anew."""
 
-    def __init__(self, url: str) -> None:
-        try:
-            self._address = make_conninfo(url, **{k: v for k, v in _TIMEOUTS.items() if k not in url})
-        except psycopg.Error:  # Its message quotes the address, and so the password.
-            raise UsageError("PAL_DATABASE_URL is not of the form postgresql://USER:PASSWORD@HOST/DATABASE.") from None
+    def __init__(self, url: str, patience: float) -> None:
+        """A server that has answered before is waited for, that many seconds."""
+        self._patience = patience
+        self._address = _with_timeouts(url)
         self._lock, self._in_transaction = threading.RLock(), False
         with self._turn():
             self._connect()
@@ -99,7 +97,7 @@ class Postgres:
         return self._cursor.execute(sql.replace("%", "%%").replace("?", "%s"), storable)
 
     def _patiently(self, harmless: Callable[[], T]) -> T:
-        deadline = time.monotonic() + _RESTART_SECONDS
+        deadline = time.monotonic() + self._patience
         while True:
             try:
                 if self._connection.closed and not self._in_transaction:
@@ -118,3 +116,19 @@ class Postgres:
         except (psycopg.OperationalError, psycopg.InternalError) as error:
             why = shorten(str(error).partition("\n")[0], 300).rstrip(".")
             raise StoreDownError(f"Cannot use PostgreSQL: {why}. Check the server and PAL_DATABASE_URL.") from error
+
+
+def connect_when_up(url: str, gives_up: threading.Event) -> psycopg.Connection[Row]:
+    while True:
+        try:
+            return psycopg.connect(_with_timeouts(url))
+        except psycopg.OperationalError:
+            if gives_up.wait(0.5):
+                raise
+
+
+def _with_timeouts(url: str) -> str:
+    try:
+        return make_conninfo(url, **{name: value for name, value in _TIMEOUTS.items() if name not in url})
+    except psycopg.Error:  # Its message quotes the address, and so the password.
+        raise UsageError("PAL_DATABASE_URL is not of the form postgresql://USER:PASSWORD@HOST/DATABASE.") from None

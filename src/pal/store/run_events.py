@@ -33,6 +33,7 @@ class StatusChanged(Struct, frozen=True, tag="status_changed"):
     pause: Pause | None = None
     output: Any = None
     error: str = ""
+    is_final: bool = False  # No other try could help: it was refused, or a budget is spent.
 
 
 class StepStarted(Struct, frozen=True, tag="step_started"):
@@ -52,6 +53,7 @@ class StepFailed(Struct, frozen=True, tag="step_failed"):
     error: str
     is_unknown: bool = False  # It may have had its effect, so the next try keeps the key.
     retry_at: float | None = None
+    is_final: bool = False
 
 
 class TaskGiven(Struct, frozen=True, tag="task_given"):
@@ -76,7 +78,7 @@ class ControlPassed(Struct, frozen=True, tag="control_passed"):
     to: Literal["person", "agent"]
 
 
-class BudgetWarned(Struct, frozen=True, tag="budget_warned"):
+class Warned(Struct, frozen=True, tag="warned"):
     text: str
 
 
@@ -89,5 +91,5 @@ RunEvent = (
     | FilesSaved
     | SignalReceived
     | ControlPassed
-    | BudgetWarned
+    | Warned
 )

@@ -63,9 +63,11 @@ class Runs:
     def order(self, run: str) -> str:
         return str(self._db.query("SELECT body FROM run_orders WHERE run = ?", run)[0][0])
 
-    def page(self, agent: str | None, status: str | None, after: StoredRun | None, limit: int) -> list[StoredRun]:
-        """The latest first."""
-        given = {"agent = ?": agent, "status = ?": status}
+    def page(
+        self, agent: str | None, status: str | None, after: StoredRun | None, limit: int, pause: str = ""
+    ) -> list[StoredRun]:
+        """The latest first. With a kind of `pause`, subagents are left out: their parents show it."""
+        given = {"agent = ?": agent, "status = ?": status, "root = id AND pause LIKE ?": pause and _pause_like(pause)}
         tests: dict[str, list[object]] = {test: [value] for test, value in given.items() if value}
         tests |= {"(created_at, id) < (?, ?)": [after.created_at, after.id]} if after else {}
         values = (value for each in tests.values() for value in each)
@@ -99,8 +101,10 @@ class Runs:
         due = "status = 'queued' AND dispatched < leg AND root = id AND COALESCE(wake_at, 0) <= ? AND host IN ('', ?)"
         return self._where(f"{due} ORDER BY created_at LIMIT ?", time.time(), host, limit)
 
-    def mark_dispatched(self, run: StoredRun) -> None:
-        self._db.execute("UPDATE runs SET dispatched = ? WHERE id = ? AND dispatched < ?", run.leg, run.id, run.leg)
+    def mark_dispatched(self, run: StoredRun) -> bool:
+        """False if another worker was first."""
+        sql = "UPDATE runs SET dispatched = ? WHERE id = ? AND dispatched < ?"
+        return bool(self._db.execute(sql, run.leg, run.id, run.leg))
 
     def overdue(self) -> list[StoredRun]:
         return self._where("status = 'paused' AND root = id AND wake_at <= ?", time.time())
@@ -111,7 +115,7 @@ class Runs:
         return self._where(f"status = ? AND root = id AND updated_at <= ? AND {is_handed}", status, before)
 
     def lacking_keys(self) -> list[StoredRun]:
-        return self._where("""status = 'paused' AND root = id AND pause LIKE '%"kind":"signal"%'""")
+        return [run for run in self.page(None, "paused", None, 10**9, "signal") if run.pause and run.pause.providers]
 
     def wake_at(self, run: str) -> float:
         return float(self._db.query("SELECT COALESCE(MAX(wake_at), 0) FROM runs WHERE id = ?", run)[0][0])
@@ -139,3 +143,7 @@ def _run(row: Row) -> StoredRun:
 def _hashed(request_key: str) -> str:
     """An index takes only so many bytes."""
     return digest(request_key.encode(errors="replace"))
+
+
+def _pause_like(kind: str) -> str:
+    return f'{{"kind":"{kind}"%'

@@ -4,6 +4,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from pal.base.errors import UsageError
@@ -20,6 +21,8 @@ from pal.store.schema import migrate, stored_version
 from pal.store.seats import Seats
 from pal.store.threads import Threads
 from pal.store.work_log import WorkLog
+
+_RESTART_SECONDS = 20  # How long PostgreSQL is waited for.
 
 
 class Store:
@@ -56,11 +59,11 @@ def database_url() -> str:
     return url and f"postgresql://{rest}"
 
 
-def open_store(path: Path | None = None) -> Store:
+def open_store(path: Path | None = None, patience: float = _RESTART_SECONDS) -> Store:
     if not path and (url := database_url()):
         from pal.store.postgres import Postgres
 
-        with (postgres := Postgres(url)).setting_up():
+        with (postgres := Postgres(url, patience)).setting_up():
             return Store(postgres)
     path = path or store_path()
     # Closing a writable connection folds a leftover log into the file; closing a read-only one leaves a new log behind.
@@ -74,15 +77,18 @@ def open_store(path: Path | None = None) -> Store:
 class Stores:
     """For a process with many threads, so that each has a connection to itself without opening one every time."""
 
-    def __init__(self) -> None:
-        self._idle, self._lock = [open_store()], threading.Lock()
+    def __init__(self, most: int, patience: float = _RESTART_SECONDS) -> None:
+        self._open = partial(open_store, None, patience)
+        self._idle, self._room = [self._open()], threading.BoundedSemaphore(most)
 
     @contextlib.contextmanager
     def one(self) -> Iterator[Store]:
-        with self._lock:
-            store = self._idle.pop() if self._idle else None
-        store = store or open_store()
-        try:
-            yield store
-        finally:
-            self._idle.append(store)
+        with self._room:
+            try:
+                store = self._idle.pop()
+            except IndexError:
+                store = self._open()
+            try:
+                yield store
+            finally:
+                self._idle.append(store)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from pal.base.errors import PalError
+from pal.base.errors import OUTCOME_UNKNOWN, PalError, UnknownOutcomeError
 from pal.base.json_text import as_text, json_or
 from pal.base.markup import block
 from pal.base.text import NotTextError, plural
@@ -63,7 +63,10 @@ async def _web_search(args: WebSearch, context: ToolContext) -> ToolResult:
 async def _use_connector(args: UseConnector, context: ToolContext) -> ToolResult:
     from pal.connectors.connector import Call, perform
 
-    data = await perform(args.action, args.input, Call(args.connector, context.settings, context.key))
+    try:
+        data = await perform(args.action, args.input, Call(args.connector, context.settings, context.key))
+    except UnknownOutcomeError as error:
+        raise UnknownOutcomeError(f"{str(error).rstrip('.')}; {OUTCOME_UNKNOWN}: it may have taken effect.") from error
     return ToolResult(as_text(data), data=data)
 
 

@@ -108,7 +108,7 @@ async def _shell_exec(args: ShellExec, context: ToolContext) -> ToolResult:
     summary = f"{done.stopped or f'exit code {done.exit_code}'}; in {cell.name}"
     streams = {"stdout": valid_unicode(done.stdout), "stderr": valid_unicode(done.stderr)}
     text = "\n".join([f"[{summary}]", *(block(name, said) for name, said in streams.items() if said.strip())])
-    said = shorten((done.stderr.strip() or done.stdout.strip())[-300:], 300)
+    said = shorten(" ".join(each.strip()[-300:] for each in streams.values()), 601)
     fault = f"{done.stopped or f'exit code {done.exit_code}'}{f': {said}' * bool(said)}" * bool(
         done.stopped or done.exit_code
     )
