@@ -66,6 +66,8 @@ def test_bad_input_starts_nothing(pal, model):
 
     assert "Did you mean helper?" in pal("runs", "create", "-a", "helpr", code=2).error
     assert "not JSON" in pal("runs", "create", "-a", "helper", "-i", "{'a': 1}", code=2).error
+    pal.write("exported.json", '// Exported today\n{"a": 1}')
+    assert "at line 1" in pal("runs", "create", "-a", "helper", "-i", "@exported.json", code=2).error
     assert "nested more than" in pal("runs", "create", "-a", "helper", "-i", "[" * 50 + "]" * 50, code=2).error
     assert "no folder" in pal("runs", "create", "-a", "build", "--dir", "absent", code=2).error
     assert "already is an agent" in pal("init", "helper", code=2).error

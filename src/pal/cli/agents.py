@@ -37,7 +37,7 @@ def init(name: str, template: str, as_json: bool) -> None:
 
 @click.group("agent")
 def agent_group() -> None:
-    """Your own agents: a prompt, tools, a budget, and perhaps a workflow."""
+    """Your own agents, with their tools and workflows."""
 
 
 @agent_group.command()

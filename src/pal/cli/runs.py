@@ -63,7 +63,7 @@ def _steer(given: str, action: "Callable[[Store, StoredRun], None]", how: dict[s
 
 @click.group()
 def runs() -> None:
-    """Runs that go on with nobody watching, and survive a crash or a restart."""
+    """Unattended runs, which survive a crash."""
 
 
 @runs.command()

@@ -45,7 +45,7 @@ def stored() -> "Iterator[Store]":
 def terms_for(agent: "Agent", folder: str | None, autonomy: "Autonomy | None", model: str | None) -> "Terms":
     from pal.runtime.orders import Terms
 
-    works_on_files = agent.effects & {"stage", "execute"} or _PROJECT_TOOLS.intersection(agent.tools)
+    works_on_files = agent.changes_a_project or _PROJECT_TOOLS.intersection(agent.tools)
     is_named = "project" in click.get_current_context().meta
     return Terms.of(folder or (str(current_folder()) if works_on_files or is_named else None), autonomy, model)
 
@@ -57,11 +57,13 @@ def value_of(given: str, name: str) -> Any:
     from pal.base.text import decode
     from pal.cli.stdin import read_stdin
 
+    is_json_file = given.startswith("@") and given.lower().endswith(".json")
     if given == "-" or given.startswith("@"):
         if (data := read_stdin(wait=True) if given == "-" else read_file(Path(given[1:]).expanduser())) is None:
             raise UsageError(f"There is no file {given[1:]}. To send that as text, put it in double quotes.")
         given = decode(data, name).text
-    return parse_json(given, name) if re.match(r"\s*(\{|\[\s*[\[{'\"])", given) else json_or(given, given)
+    is_meant_as_json = is_json_file or re.match(r"\s*(\{|\[\s*[\[{'\"])", given)
+    return parse_json(given, name) if is_meant_as_json else json_or(given, given)
 
 
 def echo_rows(rows: Sequence[Sequence[str]], if_none: str = "") -> None:

@@ -35,7 +35,7 @@ class Agent(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     description: str = ""
     instructions: str = field(default="", name="systemPrompt")
     tools: list[str] = []  # Listed in the prefix. Agents with the same list share a cache.
-    effects: frozenset[Effect] = frozenset()  # Enforced by the gate, whatever is listed.
+    effects: tuple[Effect, ...] = ()  # Enforced by the gate, whatever is listed.
     keeps_steps: bool = False  # The numbered list in its answer becomes the plan's steps.
     model: str | None = None  # The user's choice for the agent comes first.
     capability: str | None = None
@@ -52,6 +52,10 @@ class Agent(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     @property
     def prepares_edits(self) -> bool:
         return "stage" in self.effects or self.keeps_steps
+
+    @property
+    def changes_a_project(self) -> bool:
+        return "stage" in self.effects or "execute" in self.effects
 
     @property
     def offered(self) -> list[str]:

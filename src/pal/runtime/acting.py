@@ -90,7 +90,7 @@ async def _call(attempt: Attempt, name: str, given: dict[str, Any]) -> ToolResul
     """The node itself is the permission to use its tool. Every other rule of the gate holds."""
     job, tool, call_id = attempt.job, TOOLS[name], STEP_SUBJECT + attempt.step
     bound = BoundCall(tool, parsed_for(name, given))
-    agent = replace(job.order.agent, tools=[name], effects=frozenset([tool.effect]), connectors=[bound.counted_as])
+    agent = replace(job.order.agent, tools=[name], effects=(tool.effect,), connectors=[bound.counted_as])
     starts = 0 if bound.is_repeatable else job.thread.events.count(ToolStarted(call_id, bound.title))
     subject, rights = f"{call_id}:{starts}", Rights.of(job.project.settings.agent, job.order.terms.autonomy)
     while True:

@@ -53,8 +53,8 @@ def agent_from(fields: dict[str, Any]) -> Agent:
     return replace(agent, effects=effects_of(agent))
 
 
-def effects_of(agent: Agent) -> frozenset[Any]:
-    return frozenset(TOOLS[name].effect for name in agent.offered)
+def effects_of(agent: Agent) -> tuple[Any, ...]:
+    return tuple(sorted({TOOLS[name].effect for name in agent.offered}))
 
 
 def nodes_of(agent: Agent) -> dict[str, Node]:
@@ -112,7 +112,7 @@ def texts_of(agent: Agent) -> dict[str, str]:
 def written_fields(agent: Agent) -> dict[str, Any]:
     """Without those that go without saying."""
     unsaid = msgspec.to_builtins(Agent(""))
-    said = replace(agent, effects=frozenset())
+    said = replace(agent, effects=())
     return {name: value for name, value in msgspec.to_builtins(said).items() if value != unsaid[name]}
 
 

@@ -77,7 +77,7 @@ def order_of(store: Store, run: str) -> Order:
 
 
 def check_terms(agent: Agent, terms: Terms) -> None:
-    if not terms.folder and agent.effects & {"stage", "execute"}:
+    if not terms.folder and agent.changes_a_project:
         raise UsageError(f"{agent.name} edits a project, so it needs a folder: give dir.")
 
 

@@ -34,7 +34,7 @@ class ToolContext(Struct, frozen=True):
     output_tokens: int  # Longer output is cut, so a tool that can page its own stays below this.
     request: str  # The user's latest message.
     is_held: Callable[[str], bool]  # Whether the model already has this text.
-    effects: frozenset[Effect]  # What the agent may do.
+    effects: tuple[Effect, ...]  # What the agent may do.
     documents: Mapping[str, str]  # The blob of each large document that was attached, by name.
     mask: Mask  # Results are masked as they are recorded. A tool needs it to cut lines, and to write.
     runner: "Callable[[], Runner]"
