@@ -40,6 +40,8 @@ def bare(steps, ports, enqueues):
 
     from pal.runtime.worker import queue_config
 
+    busy = set()
+
     @DBOS.step()
     def step(kind):
         asked = {"model": "mock", "messages": [{"role": "user", "content": "Hi"}], "stream": True}
@@ -49,8 +51,11 @@ def bare(steps, ports, enqueues):
 
     @DBOS.workflow()
     def workflow():
+        busy.add(mark := object())
         outputs = list(map(step, steps))
-        DBOS.wake_queue("bare")
+        busy.discard(mark)
+        if len(busy) <= Runs().slots // 2:
+            DBOS.wake_queue("bare")
         return outputs[-1]
 
     DBOS(config=queue_config(str(os.getpid())))

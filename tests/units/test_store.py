@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 
 from pal.base.errors import PalError
-from pal.store import leases, schema
+from pal.store import keeper, leases, schema
 from pal.store.events import ModelCalled, RunEnded, RunStarted, Staged, UserMessage
 from pal.store.inbox import Cancel, Say
 from pal.store.leases import LeaseLostError
 from pal.store.store import open_store
+from support.driver import wait_until
 
 FOLDER = Path("/project")
 
@@ -86,6 +87,35 @@ def test_a_holder_that_lost_its_lease_can_write_no_more(connect, monkeypatch):
     one.leases.release(stalled)
     two.threads.append(successor, [said("mine")])
     assert texts(one, stalled.thread) == ["mine"]
+
+
+def test_a_lease_is_renewed_for_as_long_as_it_is_kept(connect, monkeypatch):
+    monkeypatch.setattr(keeper, "_RENEW_SECONDS", 0.02)
+    store = connect()
+    lease = store.threads.create(FOLDER)
+
+    with keeper._Keeper().keeping(store.leases, lease):
+        for _ in range(3):
+            store.db.execute("UPDATE leases SET expires_at = 0")
+            wait_until(lambda: store.leases.is_held(lease.thread))
+    store.db.execute("UPDATE leases SET expires_at = 0")
+    time.sleep(0.1)
+
+    assert not store.leases.is_held(lease.thread)
+
+
+@pytest.mark.parametrize("count", [0, 1, 100, 101, 250])
+def test_any_number_of_events_goes_below_a_head_that_was_moved_back(connect, count):
+    store = connect()
+    lease = store.threads.create(FOLDER)
+    store.threads.append(lease, [said("kept"), said("left behind")])
+    store.threads.move_head(lease, "other", 1)
+
+    entries = store.threads.append(lease, [said(str(n)) for n in range(count)])
+
+    assert texts(store, lease.thread) == ["kept", *map(str, range(count))]
+    assert store.threads.since(lease.thread, 2) == entries
+    assert store.threads.heads(lease.thread) == {"main": 2, "other": 2 + count if count else 1}
 
 
 def test_a_lease_held_on_another_machine_lasts_until_it_expires(connect):

@@ -1,6 +1,7 @@
 """The folder where Pal keeps everything."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from pal.base.errors import UsageError
@@ -9,7 +10,12 @@ BARE_FOLDER = ("projects", "none")
 
 
 def pal_home() -> Path:
-    return Path(os.path.realpath(os.path.expanduser(os.environ.get("PAL_HOME") or "~/.pal")))
+    return _resolved(Path(os.path.expanduser(os.environ.get("PAL_HOME") or "~/.pal")).absolute())
+
+
+@cache
+def _resolved(home: Path) -> Path:
+    return Path(os.path.realpath(home))
 
 
 def is_pals_own(path: Path, project: Path) -> bool:

@@ -109,7 +109,8 @@ async def _once(asked: Asked, allowed: Collection[str]) -> Fetched:
     for address in await _addresses(_parts(asked.url), allowed):
         try:
             with contextlib.closing(Client(asked.url, headers, asked.seconds, address)) as client:
-                return await asyncio.wait_for(_read(client, asked), asked.seconds)
+                async with asyncio.timeout(asked.seconds):
+                    return await _read(client, asked)
         except ConnectError as error:
             unreachable = str(error)
         except TimeoutError as error:

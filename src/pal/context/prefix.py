@@ -1,5 +1,6 @@
 """The tools, system text and project rules that begin every request."""
 
+from functools import cache
 from pathlib import Path
 
 from pal.base.messages import ToolSpec
@@ -10,6 +11,7 @@ from pal.store.events import Prefix
 _PROMPTS = Path(__file__).with_name("prompts")
 
 
+@cache
 def prompt(name: str) -> str:
     return (_PROMPTS / f"{name}.md").read_text(encoding="utf-8").strip()
 

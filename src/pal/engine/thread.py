@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import threading
 from collections.abc import Coroutine, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -37,7 +36,8 @@ from pal.store.events import (
     UserMessage,
 )
 from pal.store.inbox import Answer, Cancel, Item
-from pal.store.leases import LEASE_SECONDS, Lease
+from pal.store.keeper import kept_alive
+from pal.store.leases import Lease
 
 POLL_SECONDS = 0.1
 T = TypeVar("T")
@@ -61,11 +61,12 @@ class HeldThread:
         self.lease = lease
         self.blobs = project.store.blobs(self.id)
         self.disk = Disk(project.folder, self.blobs, self.record)
-        self.journal = Journal.of(project.store.threads.since(self.id, 0, JOURNAL_EVENTS))
         self.recorded: list[Event] = []  # By this holder.
         self._project = project
         self._told: set[Signal] = set()
         self._read_branch()
+        self.journal = Journal.of(self._journalled())
+        self.is_released = False
 
     @property
     def conversation(self) -> Sequence[Event]:
@@ -108,8 +109,8 @@ class HeldThread:
         posting: Sequence[tuple[str | None, Item]],
         below: tuple[str, int] | None,
     ) -> list[Entry]:
-        store = self._project.store
-        with store.db.transaction():
+        store, taking = self._project.store, list(taking)
+        with store.db.transaction() if below or taking or posting else contextlib.nullcontext():
             if below:
                 store.threads.move_head(self.lease, *below)
             entries = store.threads.append(self.lease, events)
@@ -174,6 +175,9 @@ class HeldThread:
             for name in _FOR_THE_MODEL.get(type(event), ()):
                 self._project.mask.recall(getattr(event, name))
 
+    def _journalled(self) -> list[Entry]:
+        return self._project.store.threads.since(self.id, 0, JOURNAL_EVENTS)
+
     def _read_branch(self) -> None:
         self.entries = self._project.store.threads.line(self.id)
         self.events = [entry.event for entry in self.entries]
@@ -214,27 +218,19 @@ def holding(project: Project, lease: Lease) -> Iterator[HeldThread]:
 @contextlib.contextmanager
 def holding_as(kind: type[Held], project: Project, lease: Lease) -> Iterator[Held]:
     """Keeps the lease alive, and first rolls back any write to the project that a crash cut short."""
-    leases, done = project.store.leases, threading.Event()
-
-    def keep_alive() -> None:  # In a thread, so that no long step can starve it.
-        while not done.wait(LEASE_SECONDS / 6):
-            with contextlib.suppress(PalError):  # The next write reports it.
-                leases.renew(lease)
-
-    keeper = threading.Thread(target=keep_alive, daemon=True)
-    keeper.start()
+    leases, thread = project.store.leases, None
     try:
-        thread = kind(project, lease)
-        if interrupted := thread.journal.unfinished:
-            changed = thread.disk.roll_back(interrupted)
-            but = f", but for {listed(changed)}, which you changed since" if changed else ""
-            project.emit(Notice(f"An apply, undo or rewind was cut short earlier. Its files were put back{but}."))
-        yield thread
+        with kept_alive(leases, lease):
+            thread = kind(project, lease)
+            if interrupted := thread.journal.unfinished:
+                changed = thread.disk.roll_back(interrupted)
+                but = f", but for {listed(changed)}, which you changed since" if changed else ""
+                project.emit(Notice(f"An apply, undo or rewind was cut short earlier. Its files were put back{but}."))
+            yield thread
     finally:
-        done.set()
-        keeper.join()
-        with contextlib.suppress(PalError):  # It lapses anyway, and must not hide the error that got us here.
-            leases.release(lease)
+        if not (thread and thread.is_released):
+            with contextlib.suppress(PalError):  # It lapses anyway, and must not hide the error that got us here.
+                leases.release(lease)
 
 
 def recover(project: Project) -> None:

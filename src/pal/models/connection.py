@@ -144,8 +144,8 @@ class _Link:
 
     async def ask(self, request: h11.Request, body: bytes | None) -> h11.Response:
         try:
-            for event in (request, *([h11.Data(body)] if body else []), h11.EndOfMessage()):
-                self._writer.write(self._protocol.send(event) or b"")
+            events = (request, *([h11.Data(body)] if body else []), h11.EndOfMessage())
+            self._writer.write(b"".join(self._protocol.send(event) or b"" for event in events))
             while not isinstance(answer := await self._next(), h11.Response):
                 if not isinstance(answer, h11.InformationalResponse):
                     raise BrokenError("it hung up")

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import socket
 import threading
+from collections.abc import Awaitable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from pal.base.config import load_config
 from pal.base.errors import PalError, explain, is_final
-from pal.base.home import BARE_FOLDER, home_folder
+from pal.base.home import BARE_FOLDER, bare_folder, home_folder
 from pal.base.signals import Notice, Retrying, Signal, TextDelta
 from pal.base.text import valid_unicode
 from pal.engine.project import Project
@@ -37,14 +38,29 @@ _WATCH_SECONDS = 0.1
 Ending = tuple[StatusChanged, float | None]  # And when to look at it again.
 
 
-def advance(store: Store, run: str, stop: threading.Event | None = None) -> StatusChanged | None:
-    """None if it had nothing to do, or another process has it. `stop` leaves it to the next worker."""
+def advance(
+    store: Store, run: str, stop: threading.Event | None = None, runner: asyncio.Runner | None = None
+) -> StatusChanged | None:
+    """None if it had nothing to do, or another process has it. `stop` leaves it to the next worker.
+
+    A `runner` that is kept saves making an event loop and its threads for every leg.
+    """
     legs = _Legs(store, stop or threading.Event())
     try:
-        asyncio.run(legs.advance(run))
+        runner.run(_leaving_nothing(legs.advance(run))) if runner else asyncio.run(legs.advance(run))
     except LeaseLostError:
         return None
     return legs.last
+
+
+async def _leaving_nothing(work: Awaitable[None]) -> None:
+    try:
+        await work
+    finally:
+        while left := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in left:
+                task.cancel()
+            await asyncio.wait(left)
 
 
 def can_work_on(run: StoredRun) -> bool:
@@ -131,7 +147,9 @@ class _Legs:
         settings = load_config().settings
         context = replace(settings.context, budget=0, map_tokens=0, attachment_tokens=10**6)
         settings = replace(settings, context=context, memory=replace(settings.memory, enabled=False))
-        return Project(home_folder(*BARE_FOLDER), settings, tail, self._store)
+        return Project(
+            bare if (bare := bare_folder()).is_dir() else home_folder(*BARE_FOLDER), settings, tail, self._store
+        )
 
     async def _watched(self, job: Job, tail: _Tail) -> Ending:
         """A person's wish ends the leg, and the next one sees to it."""
@@ -193,6 +211,8 @@ class _Legs:
             thread.record(change) if thread else store.threads.append(lease, [change])
             store.runs.mark(run.id, change, wake_at)
             store.leases.release(lease)
+        if thread:
+            thread.is_released = True
         self.last = change
         return goes_on
 

@@ -1,4 +1,4 @@
-"""A run's thread. It commits once before each effect, and not once for each event, which is several times quicker."""
+"""A run's thread. It commits once before each effect, and not once for each event."""
 
 import asyncio
 import contextlib
@@ -80,6 +80,10 @@ class RunThread(HeldThread):
             self._waiting = None if self._waiting is None else self.inbox()
             self._unsaved, self._taken, self._posted = [], [], {}
             self._announce(entries)
+
+    def _journalled(self) -> list[Entry]:
+        """Its one line holds them all."""
+        return self.entries
 
     def _in_time(self) -> None:
         with contextlib.suppress(PalError):  # The next write reports it.

@@ -4,6 +4,7 @@ A leg's only argument is its run's id, and its checkpoints are in the thread. So
 upgrade can strand one.
 """
 
+import asyncio
 import contextlib
 import logging
 import os
@@ -12,7 +13,7 @@ import sqlite3
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from dbos import DBOS, DBOSConfig, SetWorkflowID
@@ -39,7 +40,7 @@ class Worker:
         self.id = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:6]}"
         self._stores, self._slots, self._log = Stores(most=1000), slots, log  # The queues bound how many it takes.
         self._stop, self._poked, self._busy = threading.Event(), threading.Event(), set[object]()
-        self._is_down, self._reported = False, ""
+        self._is_down, self._reported, self._runners = False, "", list[asyncio.Runner]()
         self._queues = [_SHARED_QUEUE, _queue_of(socket.gethostname())]
 
         @DBOS.workflow(name="leg", max_recovery_attempts=1000)
@@ -94,8 +95,8 @@ class Worker:
     def _advance(self, name: str) -> None:
         self._busy.add(mark := object())
         try:
-            with self._stores.one() as store:
-                if change := legs.advance(store, name, self._stop):
+            with self._stores.one() as store, self._runner() as runner:
+                if change := legs.advance(store, name, self._stop, runner):
                     self._log(f"{name[:8]} {change.status}. {change.pause.reason if change.pause else change.error}")
                 elif self._stop.is_set() and not store.leases.is_held(name):
                     store.runs.wake(name, even_if_running=True)
@@ -103,7 +104,19 @@ class Worker:
             self._report(error)
         finally:
             self._busy.discard(mark)
-            DBOS.wake_queue(_SHARED_QUEUE)
+            if len(self._busy) <= self._slots // 2:  # Taking several legs costs what taking one does.
+                DBOS.wake_queue(_SHARED_QUEUE)
+
+    @contextlib.contextmanager
+    def _runner(self) -> Iterator[asyncio.Runner]:
+        try:
+            runner = self._runners.pop()
+        except IndexError:
+            runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        try:
+            yield runner
+        finally:
+            self._runners.append(runner)
 
     def _report(self, error: Exception) -> None:
         was_down, self._is_down = self._is_down, self._is_down or isinstance(error, StoreDownError)
@@ -131,8 +144,8 @@ class Worker:
         for run in filter(store.runs.mark_dispatched, due):
             with SetWorkflowID(_leg_id(run)):
                 DBOS.enqueue_workflow(_queue_of(run.host), self._leg, run.id)
-            if len(self._busy) < self._slots:
-                DBOS.wake_queue(_queue_of(run.host))
+        for host in {run.host for run in due if len(self._busy) < self._slots}:
+            DBOS.wake_queue(_queue_of(host))
         if len(due) == _BATCH:
             self.poke()
 

@@ -1,4 +1,4 @@
-"""The small SQL layer. Statements above it use only what SQLite and PostgreSQL both run."""
+"""The small SQL layer. Statements above it use what SQLite and PostgreSQL both run, or ask first."""
 
 import contextlib
 import sqlite3
@@ -19,7 +19,12 @@ class StoreDownError(HaltError):
 
 
 class Database(Protocol):
+    can_chain_writes: bool  # In a WITH clause, which only PostgreSQL allows.
+
     def query(self, sql: str, *params: object) -> list[Row]: ...
+
+    def change(self, sql: str, *params: object) -> list[Row]:
+        """A write that returns rows. Unlike a query, it is not sent again if the connection is lost."""
 
     def execute(self, sql: str, *params: object) -> int:
         """Run a statement, and return how many rows it changed."""
@@ -37,6 +42,8 @@ class Database(Protocol):
 
 class SQLite:
     """One connection, shared by the threads of a process."""
+
+    can_chain_writes = False
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self._path = path
@@ -70,6 +77,8 @@ class SQLite:
     def query(self, sql: str, *params: object) -> list[Row]:
         with self._turn():
             return self._connection.execute(sql, params).fetchall()
+
+    change = query
 
     def execute(self, sql: str, *params: object) -> int:
         with self._turn():

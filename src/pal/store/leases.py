@@ -48,13 +48,14 @@ class Leases:
         [(fence, host, pid, expires_at)] = rows
         return fence, expires_at, expires_at > time.time() and (host != socket.gethostname() or system.is_alive(pid))
 
-    def renew(self, lease: Lease, reading: str = "1", *params: object) -> Row:
+    def renew(self, lease: Lease, reading: str = "1", *params: object, then: str = "") -> Row:
         """Inside a transaction this also locks the row, so that nobody takes over before the commit.
 
-        `reading` are columns to read on the way, which saves a round trip.
+        `reading` are columns to read on the way. `then` is the rest of a statement that knows those as `held`.
         """
         sql = f"UPDATE leases SET expires_at = ? WHERE thread = ? AND fence = ? RETURNING {reading}"
-        if not (rows := self._db.query(sql, time.time() + LEASE_SECONDS, lease.thread, lease.fence, *params)):
+        sql = f"WITH held AS ({sql}), {then}" if then else sql
+        if not (rows := self._db.change(sql, time.time() + LEASE_SECONDS, lease.thread, lease.fence, *params)):
             raise LeaseLostError("Another Pal took over this plan while this one was stalled. Carry on there.")
         return rows[0]
 

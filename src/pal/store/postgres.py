@@ -24,6 +24,8 @@ T = TypeVar("T")
 class Postgres:
     """One connection, shared by the threads of a process. Between transactions a lost one is made anew."""
 
+    can_chain_writes = True
+
     def __init__(self, url: str, patience: float) -> None:
         """A server that has answered before is waited for, that many seconds."""
         self._patience = patience
@@ -48,11 +50,13 @@ class Postgres:
         with self._turn():
             return self._patiently(lambda: self._run(sql, params).fetchall())
 
+    def change(self, sql: str, *params: object) -> list[Row]:
+        with self._turn():
+            return self._run_once(sql, params).fetchall()
+
     def execute(self, sql: str, *params: object) -> int:
         with self._turn():
-            if not self._in_transaction:  # The statement is sent only once, so the connection is looked at first.
-                self._patiently(self._notice_a_hang_up)
-            return self._run(sql, params).rowcount
+            return self._run_once(sql, params).rowcount
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
@@ -91,6 +95,11 @@ class Postgres:
         """With no round trip. The first read may get only the server's last words."""
         self._connection.pgconn.consume_input()
         self._connection.pgconn.consume_input()
+
+    def _run_once(self, sql: str, params: tuple[object, ...]) -> psycopg.Cursor[Row]:
+        if not self._in_transaction:  # There is no second try, so the connection is looked at first.
+            self._patiently(self._notice_a_hang_up)
+        return self._run(sql, params)
 
     def _run(self, sql: str, params: tuple[object, ...]) -> psycopg.Cursor[Row]:
         storable = [each.replace("\0", "\ufffd") if isinstance(each, str) else each for each in params]

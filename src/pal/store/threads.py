@@ -19,6 +19,8 @@ _DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 IS_PLAN = "NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = threads.id)"  # An unattended run is nobody's current plan.
 _HEAD = "SELECT heads.seq FROM heads JOIN threads ON id = thread AND head = name WHERE id = ?"
 _LAST_SEQ = "SELECT COALESCE(MAX(seq), 0) FROM events WHERE thread = ?"
+_ENDS = f"({_HEAD}) AS head, ({_LAST_SEQ}) AS last"
+_IS_HEAD = "thread = ? AND name = (SELECT threads.head FROM threads WHERE id = ?)"
 _ROWS_AT_ONCE = 100
 
 
@@ -61,25 +63,40 @@ class Threads:
 
     def append(self, lease: Lease, events: Sequence[Event]) -> list[Entry]:
         """Add events below the current head, all or none."""
-        thread, now = lease.thread, time.time()
+        now, rows = time.time(), [(kind_of(type(event)), msgspec.json.encode(event).decode()) for event in events]
+        # Not at a run's end: another Pal's finishing must not change the current plan between diff and apply.
+        is_use = any(isinstance(event, RunStarted) for event in events)
+        at_once = self._db.can_chain_writes and 0 < len(rows) <= _ROWS_AT_ONCE
+        last = (self._append_at_once if at_once else self._append_in_steps)(lease, rows, now, is_use)
+        return [Entry(lease.thread, seq, now, event) for seq, event in enumerate(events, last + 1)]
+
+    def _append_in_steps(self, lease: Lease, rows: list[Row], now: float, is_use: bool) -> int:
+        """Returns the number of the last event before them."""
+        thread = lease.thread
         with self._db.transaction():
-            parent, last = self._leases.renew(lease, f"({_HEAD}), ({_LAST_SEQ})", thread, thread)
-            entries, rows = [Entry(thread, seq, now, event) for seq, event in enumerate(events, last + 1)], []
-            for entry in entries:
-                body = msgspec.json.encode(entry.event).decode()
-                rows.append((thread, entry.seq, parent, kind_of(type(entry.event)), now, body))
-                parent = entry.seq
-            for batch in (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE)):
+            head, last = self._leases.renew(lease, _ENDS, thread, thread)
+            seqs = [head, *range(last + 1, last + 1 + len(rows))]
+            whole = [(thread, seqs[n + 1], seqs[n], kind, now, body) for n, (kind, body) in enumerate(rows)]
+            for batch in (whole[at : at + _ROWS_AT_ONCE] for at in range(0, len(whole), _ROWS_AT_ONCE)):
                 values = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(batch))
                 self._db.execute(f"INSERT INTO events VALUES {values}", *chain.from_iterable(batch))
-            self._db.execute(
-                "UPDATE heads SET seq = ? WHERE thread = ? AND name = (SELECT head FROM threads WHERE id = ?)",
-                *(parent, thread, thread),
-            )
-            # Not at a run's end: another Pal's finishing must not change the current plan between diff and apply.
-            if any(isinstance(event, RunStarted) for event in events):
+            self._db.execute(f"UPDATE heads SET seq = ? WHERE {_IS_HEAD}", seqs[-1], thread, thread)
+            if is_use:
                 self._db.execute("UPDATE threads SET used_at = ? WHERE id = ?", now, thread)
-        return entries
+        return int(last)
+
+    def _append_at_once(self, lease: Lease, rows: list[Row], now: float, is_use: bool) -> int:
+        """The same in one round trip in place of five."""
+        thread, values = lease.thread, ", ".join(f"({n}, ?, ?)" for n in range(1, len(rows) + 1))
+        writes = f"""added AS (
+                INSERT INTO events SELECT ?, last + n, CASE n WHEN 1 THEN head ELSE last + n - 1 END, kind, ?, body
+                FROM held, (VALUES {values}) AS given (n, kind, body)
+            ), moved AS (UPDATE heads SET seq = last + {len(rows)} FROM held WHERE {_IS_HEAD})"""
+        params = [thread, thread, thread, now, *chain.from_iterable(rows), thread, thread]
+        if is_use:
+            writes += ", used AS (UPDATE threads SET used_at = ? FROM held WHERE id = ?)"
+            params += [now, thread]
+        return int(self._leases.renew(lease, _ENDS, *params, then=f"{writes} SELECT last FROM held")[0])
 
     def move_head(self, lease: Lease, name: str, seq: int) -> None:
         """Point a head, new or not, at an event, and make it the current one."""
