@@ -63,8 +63,8 @@ def resolve(importer: str, spec: str, named: Callable[[str], Iterable[str]]) -> 
     for end in range(len(parts), max(len(parts) - (1 if family in ("script", "c", "go") else 3), 0), -1):
         wanted = parts[:end]
         paths = [path for path in named(wanted[-1].lower()) if family_of(path) == family and path != importer]
-        namesakes = [path for path in paths if _module_name(path) == wanted[-1]] if family == "python" else paths
-        files = [path for path in namesakes if _matches(importer, spec, module_parts(path), wanted, is_exact)]
+        namesakes = [path for path in paths if _module_of(path)[-end:] == wanted] if family == "python" else paths
+        files = [path for path in namesakes if _matches(importer, spec, _module_of(path), wanted, is_exact)]
         if files and family != "go":
             suffix = posixpath.splitext(spec)[1]
             return [max(files, key=lambda path: (path.endswith(suffix), *_closeness(importer, path)))]
@@ -84,8 +84,9 @@ def resolve_at(importer: str, place: str, named: Callable[[str], Iterable[str]])
 
 
 @lru_cache(maxsize=20_000)
-def _module_name(path: str) -> str:
-    return module_parts(path)[-1]
+def _module_of(path: str) -> list[str]:
+    """Kept, because every import of `models` is held against every `models.py`. Callers must not change it."""
+    return module_parts(path)
 
 
 @lru_cache(maxsize=20_000)

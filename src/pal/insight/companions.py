@@ -118,7 +118,7 @@ class Scorer:
         history, self.counts = all_of_them.history, defaultdict[str, int](int)
         self.long, self._short = defaultdict[str, float](float), defaultdict[str, float](float)
         self._fresh, self._sums = defaultdict[str, float](float), [0.0, 0.0]
-        own = [commit for commit in history.commits_of(path) if len(history.files[commit]) <= BULK]
+        own = [commit for commit in history.commits_of(path) if history.files.length(commit) <= BULK]
         for turns_ago, commit in enumerate(own[: -_OWN_COMMITS - 1 : -1]):
             files, age = history.files[commit], len(history.shas) - 1 - commit
             damping = 1 / max(len(files) - 1, 1) ** 0.5

@@ -38,6 +38,10 @@ class Rows(Struct, dict=True):
         values, ends = self._views
         return values[ends[row] : ends[row + 1]].tolist()
 
+    def length(self, row: int) -> int:
+        _, ends = self._views
+        return ends[row + 1] - ends[row]
+
     @cached_property
     def _views(self) -> tuple[memoryview, memoryview]:
         return memoryview(self.values).cast("I"), memoryview(self.ends).cast("I")

@@ -171,7 +171,7 @@ class Repository:
 
     def _neighbors(self, path: str, companions: list[Companion]) -> tuple[list[Neighbor], list[Neighbor]]:
         history = self.history
-        own = [set(history.files[c]) for c in history.commits_of(path) if len(history.files[c]) <= BULK][-_LATELY:]
+        own = [set(history.files[c]) for c in history.commits_of(path) if history.files.length(c) <= BULK][-_LATELY:]
         neighbors, usual = [], []
         for each in [each for each in companions if each.together and each.is_tied][:_MOST_NEIGHBORS]:
             lately = sum(history.numbers[each.path] in files for files in own)
@@ -189,7 +189,7 @@ class Repository:
         self, path: str, was: str, neighbors: list[Neighbor], usual: list[Neighbor], dependants: dict[str, int]
     ) -> Risk:
         history, commits = self.history, self.history.commits_of(was)
-        score, lately = history.ranks.get(was, 0), [c for c in commits if len(history.files[c]) <= BULK][-_LATELY:]
+        score, lately = history.ranks.get(was, 0), [c for c in commits if history.files.length(c) <= BULK][-_LATELY:]
         recent = sum(history.times[commit] > time.time() - 30 * _DAY for commit in commits)
         rank = (
             f"more likely to need a fix than {score}%"

@@ -21,7 +21,7 @@ def strain(history: History, path: str, size: int) -> float:
     """Recent, focused commits count most, and fixes and reverts more. A sweep counts for next to nothing."""
     last, total = len(history.shas) - 1, 0.02
     for commit in history.commits_of(path):
-        files, kind = len(history.files[commit]), (1, _OF_FIX, _OF_REVERT)[history.fixes[commit]]
+        files, kind = history.files.length(commit), (1, _OF_FIX, _OF_REVERT)[history.fixes[commit]]
         total += kind / (files**0.5 if files <= BULK else files) / (1 + (last - commit) / _HALF_LIFE) ** 2
     return total * math.pow(size + 200, _SIZE)
 
@@ -33,7 +33,7 @@ def ranked(history: History, paths: Iterable[str], size_of: Callable[[str], int]
     scores = {}
     for group, top in ((sources, 100), (strains.keys() - sources, HIGH - 16)):
         for place, path in enumerate(sorted(group, key=lambda path: (strains[path], path)), 1):
-            focused = sum(len(history.files[commit]) <= BULK for commit in history.commits_of(path)[-50:])
+            focused = sum(history.files.length(commit) <= BULK for commit in history.commits_of(path)[-50:])
             ceiling = 100 if focused >= _LEAST_COMMITS else HIGH - 1 if focused > 1 else MEDIUM - 1
             # From the middle of its share, so that at most a fifth are high however few there are.
             scores[path] = min(int(top * (place - 0.5) / len(group)), ceiling)
