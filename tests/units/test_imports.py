@@ -1,7 +1,7 @@
 import pytest
 
 from pal.index.facts import names_of
-from pal.index.imports import keys_of_spec, resolve
+from pal.index.imports import Namesakes, keys_of_spec, resolve
 
 FILES = """
     src/shop/__init__.py src/shop/cart.py src/shop/util/json.py tests/test_cart.py
@@ -46,8 +46,18 @@ FILES = """
     ],
 )
 def test_an_import_leads_to_its_files_and_a_library_to_none(importer, spec, expected):
-    found = resolve(importer, spec, lambda name: [path for path in FILES if name in names_of(path)])
+    found = resolve(importer, spec, Namesakes(lambda name: [path for path in FILES if name in names_of(path)]))
 
     assert found == expected.split()
     for path in found:  # Otherwise a search for the file's importers would miss this one.
         assert set(names_of(path)) & set(keys_of_spec(importer, spec))
+
+
+def test_an_import_is_held_only_against_namesakes_under_the_folder_that_it_names():
+    paths = [
+        f"app{number}/{file}" for number in range(500) for file in ("models.py", "models/__init__.py", "models.ts")
+    ]
+    namesakes = Namesakes(lambda name: [path for path in paths if name in names_of(path)])
+
+    assert namesakes.of("python", "models", "app7") == ["app7/models.py", "app7/models/__init__.py"]
+    assert resolve("app7/views.ts", "./models", namesakes) == ["app7/models.ts"]

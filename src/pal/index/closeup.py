@@ -8,7 +8,7 @@ from functools import cached_property
 
 from pal.index.evidence import NAME_WEIGHT, Evidence
 from pal.index.facts import names_of
-from pal.index.imports import resolve
+from pal.index.imports import Namesakes, resolve
 from pal.index.model import Signals, damped, share
 from pal.index.records import File
 
@@ -99,14 +99,14 @@ class Closeup:
         for path in scores:
             for name in set(names_of(path)):
                 named[name].append(path)
-        stems = [name for name in named if name]
+        stems, namesakes = [name for name in named if name], Namesakes(named.__getitem__)
         for place, parts in enumerate(self.parts[:5], 1):
             specs = (
                 spec
                 for spec in parts.symbols.imports
                 if spec.startswith(".") or any(map(spec.lower().__contains__, stems))
             )
-            for path in {path for spec in specs for path in resolve(parts.file.path, spec, named.__getitem__)}:
+            for path in {path for spec in specs for path in resolve(parts.file.path, spec, namesakes)}:
                 scores[path] += 1 / place
         return list(scores.values())
 

@@ -6,6 +6,7 @@ and one in `<>` is the system's.
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
@@ -24,6 +25,8 @@ _FAMILIES = {
 }
 # Here an import may name a package, and so every file in a folder.
 _IMPORTS_FOLDERS = {"go", "java", "c_sharp", "swift"}
+# Here the first parts of an import name the package, not its folders.
+_NAMES_PACKAGES = {"php", "c_sharp", "go", "rust"}
 _NOISE = re.compile(r"^(use|import)\s+(function\s+|const\s+)?|\s+as\s+\w+|\s*=>\s*\w+|//.*|[\s;]")
 _GROUP = re.compile(r"([^{},]*)\{([^{}]*)\}")
 _MAX_WRITTEN = 4000
@@ -56,15 +59,32 @@ def keys_of_spec(importer: str, spec: str) -> list[str]:
     return [part.lower() for part in _parts(importer, spec)[0][-3:]]
 
 
-def resolve(importer: str, spec: str, named: Callable[[str], Iterable[str]]) -> list[str]:
-    """`named` gives the files whose stem or folder has a name. Trailing parts of a spec may name what is inside."""
+class Namesakes:
+    """Grouped by the folders above them: holding each import of `models` against every `models.py` is quadratic."""
+
+    def __init__(self, named: Callable[[str], Iterable[str]]) -> None:
+        """`named` gives the files whose stem or folder has a name."""
+        self._named = named
+        self._groups: dict[str, dict[tuple[str, str], list[str]]] = {}
+
+    def of(self, family: str, name: str, under: str = "") -> list[str]:
+        if name not in self._groups:
+            groups = self._groups[name] = defaultdict(list)
+            for path in self._named(name):
+                for folder in {"", *path.split("/")[-3:-1]}:
+                    groups[family_of(path), folder].append(path)
+        return self._groups[name].get((family, under), [])
+
+
+def resolve(importer: str, spec: str, namesakes: Namesakes) -> list[str]:
+    """Trailing parts of a spec may name what is inside a file."""
     family = family_of(importer)
     parts, is_exact = _parts(importer, spec)
     for end in range(len(parts), max(len(parts) - (1 if family in ("script", "c", "go") else 3), 0), -1):
         wanted = parts[:end]
-        paths = [path for path in named(wanted[-1].lower()) if family_of(path) == family and path != importer]
-        namesakes = [path for path in paths if _module_of(path)[-end:] == wanted] if family == "python" else paths
-        files = [path for path in namesakes if _matches(importer, spec, _module_of(path), wanted, is_exact)]
+        under = wanted[-2] if end > 1 and (is_exact or family not in _NAMES_PACKAGES) else ""
+        paths = [path for path in namesakes.of(family, wanted[-1].lower(), under) if path != importer]
+        files = [path for path in paths if _matches(importer, spec, _module_of(path), wanted, is_exact)]
         if files and family != "go":
             suffix = posixpath.splitext(spec)[1]
             return [max(files, key=lambda path: (path.endswith(suffix), *_closeness(importer, path)))]
@@ -76,16 +96,16 @@ def resolve(importer: str, spec: str, named: Callable[[str], Iterable[str]]) -> 
     return []
 
 
-def resolve_at(importer: str, place: str, named: Callable[[str], Iterable[str]]) -> list[str]:
+def resolve_at(importer: str, place: str, namesakes: Namesakes) -> list[str]:
     """Where a manifest has said which path, from the root, an import stands for."""
     if not place and importer.endswith(".go"):
-        return [path for path in named("") if path.endswith(".go") and "_test." not in path]
-    return resolve(importer, "./" + posixpath.relpath(place or ".", posixpath.dirname(importer) or "."), named)
+        return [path for path in namesakes.of("go", "") if "_test." not in path]
+    return resolve(importer, "./" + posixpath.relpath(place or ".", posixpath.dirname(importer) or "."), namesakes)
 
 
 @lru_cache(maxsize=20_000)
 def _module_of(path: str) -> list[str]:
-    """Kept, because every import of `models` is held against every `models.py`. Callers must not change it."""
+    """Shared, so callers must not change it."""
     return module_parts(path)
 
 
@@ -122,7 +142,7 @@ def _matches(importer: str, spec: str, have: list[str], wanted: list[str], is_ex
     family = family_of(importer)
     if is_exact or not have:
         return have == wanted or (family == "rust" and have in ([*wanted, "lib"], [*wanted, "main"]))
-    if family in ("php", "c_sharp", "go", "rust"):  # The first parts name the package, not its folders.
+    if family in _NAMES_PACKAGES:
         if family == "go" and "." not in wanted[0] and len(wanted) == 1:
             return False
         have = [part for part in have if part != "src"] if family == "rust" else have
@@ -142,4 +162,4 @@ def _loosely(parts: list[str]) -> list[str]:
 
 
 def _closeness(importer: str, path: str) -> tuple[int, int, str]:
-    return len(posixpath.commonpath([importer, path])), -len(path), path
+    return posixpath.commonprefix([importer, path]).rfind("/"), -len(path), path

@@ -12,7 +12,7 @@ from pal.base.text import split_lines
 from pal.index.chunks import Chunk
 from pal.index.contents import Content, read_content
 from pal.index.facts import Facts
-from pal.index.imports import family_of, resolve, resolve_at
+from pal.index.imports import Namesakes, family_of, resolve, resolve_at
 from pal.index.postings import SCHEMAS, Level, Postings
 from pal.index.records import File, key_of, record_of
 from pal.index.symbols import Symbols
@@ -45,7 +45,6 @@ class View:
         self._lines = {path: split_lines(text or "") for path, text in staged.items()}
         self._staged = frozenset(map(key_of, staged))
         self._layers = [_Layer(facts, postings.searchers(), self._staged)]
-        self._named: dict[str, list[str]] = {}
         if any(staged.values()):
             facts, postings = _in_memory({path: Content(text or "") for path, text in staged.items()})
             self._layers.append(_Layer(facts, postings.searchers(), frozenset()))
@@ -95,9 +94,13 @@ class View:
         family = family_of(importer)
         places = None if spec.startswith(".") else self._packages.places(importer, spec, family)
         for place in places or ():
-            if found := resolve_at(importer, place, self._paths_named):
+            if found := resolve_at(importer, place, self._namesakes):
                 return found
-        return [] if places is not None and family == "go" else resolve(importer, spec, self._paths_named)
+        return [] if places is not None and family == "go" else resolve(importer, spec, self._namesakes)
+
+    @cached_property
+    def _namesakes(self) -> Namesakes:
+        return Namesakes(self._paths_named)
 
     @cached_property
     def _packages(self) -> "Packages":
@@ -133,9 +136,7 @@ class View:
         return self._layers[-1 if key in self._staged else 0].facts
 
     def _paths_named(self, name: str) -> list[str]:
-        if name not in self._named:
-            self._named[name] = [file.path for file in self.named([name], or_folder=True)]
-        return self._named[name]
+        return [file.path for file in self.named([name], or_folder=True)]
 
 
 def _query(
