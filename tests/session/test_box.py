@@ -106,8 +106,8 @@ def test_history_is_for_one_folder_and_never_holds_a_key(pal, model, session):
 
     elsewhere = session(cwd=pal.write("sub/a.py", "").parent)
     elsewhere.press(UP)
-    elsewhere.type("x")
-    assert elsewhere.box.startswith("x\n")
+    elsewhere.type("quinces")
+    assert elsewhere.box.startswith("quinces\n")
 
 
 def test_the_menu(model, session):
