@@ -50,6 +50,16 @@ def test_a_config_saved_on_windows(pal, encoding):
     assert pal("config", "--json").json["models.main"]["value"] == "ollama:qwen3:8b"
 
 
+def test_a_config_copied_from_a_web_page(pal):
+    page = "models:\n  main: ollama:qwen3:8b\nhooks:\n  Stop:\n    - make\n"
+    configure(pal, page.replace(" ", "\xa0"))
+
+    settings = pal("config", "--json").json
+
+    assert settings["models.main"]["value"] == "ollama:qwen3:8b"
+    assert "make" in str(settings["hooks.Stop"]["value"])
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [

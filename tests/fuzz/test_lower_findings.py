@@ -9,7 +9,7 @@ from pal.base.errors import UsageError
 from pal.base.messages import Prompt, Request, ToolSpec
 from pal.base.settings import Endpoints, Models, Settings
 from pal.base.signals import TextDelta
-from pal.base.yaml_text import parse_yaml
+from pal.base.yaml_text import as_yaml, parse_yaml
 from pal.memory.sessions import archive
 from pal.memory.sessions.records import Message, Session
 from pal.models.access import Access
@@ -89,6 +89,12 @@ def test_a_case_after_a_keyword_does_not_end_its_substitution(around):
 def test_a_yaml_value_that_does_not_fit_its_tag(value):
     with pytest.raises(UsageError, match="does not fit its tag"):
         parse_yaml(f"main: {value}", "config.yaml")
+
+
+def test_no_break_spaces_that_pal_wrote_read_back():
+    value = {"title": "\xa0Prix:\xa03", "lines": ["\xa0a\n\xa0b:\xa0c"]}
+
+    assert parse_yaml(as_yaml(value), "page.md") == value
 
 
 def test_an_emoji_in_yaml_that_was_written_as_json():

@@ -1,5 +1,6 @@
 """YAML that people write by hand, with errors that name the line."""
 
+import re
 from typing import Any
 
 import yaml
@@ -8,6 +9,7 @@ from pal.base.errors import UsageError
 from pal.base.text import join_surrogates
 
 MAX_DEPTH = 20
+_BEFORE_A_VALUE = re.compile(r"^[ \xa0]*(?:-[ \xa0]+)*(?:[\w.-]+:[ \xa0]+)?", re.MULTILINE)
 
 
 class _Loader(yaml.SafeLoader):
@@ -16,7 +18,13 @@ class _Loader(yaml.SafeLoader):
         return join_surrogates(super().construct_scalar(node))
 
 
+def _plainly_spaced(text: str) -> str:
+    """A copy from a web page is laid out with no-break spaces, which YAML takes for letters."""
+    return _BEFORE_A_VALUE.sub(lambda found: found[0].replace("\xa0", " "), text) if "\xa0" in text else text
+
+
 def parse_yaml(text: str, name: str) -> Any:
+    text = _plainly_spaced(text)
     try:
         _check_shape(text, name)
         return yaml.load(text, _Loader)
@@ -51,6 +59,7 @@ def _check_shape(text: str, name: str) -> None:
 
 
 def as_yaml(value: object, width: int = 10**6) -> str:
-    """Letters stay as they are, unless a rare line break among them would then read back as a space."""
+    """Letters stay as they are, unless a rare line break or space among them would then read back as a plain one."""
     text = yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=width)
-    return text if yaml.safe_load(text) == value else yaml.safe_dump(value, sort_keys=False, width=width)
+    reads_back = text == _plainly_spaced(text) and yaml.safe_load(text) == value
+    return text if reads_back else yaml.safe_dump(value, sort_keys=False, width=width)
