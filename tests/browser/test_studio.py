@@ -20,7 +20,10 @@ print("finished")
 """
 
 
-def test_a_staged_new_file_is_in_the_tree_and_opens_the_changes(model, web):
+def test_the_tree_has_a_staged_new_file_and_lacks_a_deleted_one(pal, model, web):
+    deleted = pal.write("deleted.py", "")
+    pal.commit_all()
+    deleted.unlink()
     page = web().tab()
     model.will(call("write", path="notes/todo.md", content="Sleep.\n"), "Done.")
     say(page, "write a list", "Build")
@@ -29,6 +32,7 @@ def test_a_staged_new_file_is_in_the_tree_and_opens_the_changes(model, web):
     page.get_by_role("treeitem", name="todo.md").click()
 
     expect(page.get_by_role("region", name="Changes")).to_contain_text("Sleep.")
+    expect(page.get_by_role("treeitem", name="deleted.py")).to_have_count(0)
 
 
 @posix_only
@@ -76,6 +80,7 @@ def test_build_is_reviewed_by_hunk_and_applied_with_its_check_shown_as_it_runs(s
     button(page, "Undo apply").click()
     button(page.get_by_role("dialog"), "Undo").click()
     settled(page, "Undid the apply")
+    expect(button(page, "Undo apply")).to_have_count(0)
     assert (shop.read("a_long.py"), shop.read(PRICE)) == (LONG, price)
 
 

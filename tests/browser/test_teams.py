@@ -61,3 +61,9 @@ def test_topics_rooms_delegations_and_live_sessions_are_shown(pal, model, web, r
     button(page, "Stop session").click()
     button(page, "Stop").click()
     expect(page.get_by_text("It is stopped.")).to_be_visible()
+
+    cast(model, pal=[call("report", summary="No.", claims=[{"criterion": 1, "met": False}])])
+    pal("delegation", "start", "--background", "--accept", "It flies", "Add wings")
+    expect(page.get_by_role("link", name="Add wings")).to_contain_text("Not met")
+    open_entry("Add wings")
+    expect(page.locator("header", has_text="Add wings")).to_contain_text("Not met")

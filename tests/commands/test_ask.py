@@ -218,6 +218,9 @@ def test_a_long_attachment_is_cut_and_the_rest_can_be_read(pal, model):
         (["aks"], "ask"),
         (["context", " "], "empty"),
         (["context", "x", "--budget", "-1"], "--budget"),
+        (["plan", "add rate limiting"], "pal ask --plan"),
+        (["config", "set", "models.main", "x"], "config.yaml"),
+        (["verify"], "'TIER'. Choose from: fast, safe, full. See"),
         (["approve"], "Nothing is waiting"),
         (["deny", "abc-1"], "No approval abc-1"),
     ],
@@ -277,6 +280,10 @@ def test_a_range_of_lines_is_attached_alone_and_outside_files_are_named(pal, mod
     assert '<file path="stats.py" lines="5-6">\ndef spread' in model.requests[0].last
     assert "def mean" not in model.requests[0].last
     assert "outside.txt:1-1, stats.py:5-6" in result.err
+
+
+def test_help_as_a_command(pal):
+    assert pal("help", "plans", "list").out == pal("plans", "list", "--help").out
 
 
 def test_json_ends_with_a_result_after_wrong_usage(pal):

@@ -117,8 +117,10 @@ def test_a_note_stays_in_its_project(pal, model):
 
     assert "6543" not in model.requests[-1].text
     assert [len(texts(pal, cwd=folder)) for folder in (other, pal.folder, inner)] == [1, 2, 3]
-    pal("memory", "forget", "--all", cwd=other)
+    assert f"still have notes: {pal.folder}" in pal("memory", "forget", "--all", cwd=other).err
     assert texts(pal) == [FACT]
+    pal("memory", "forget", "--everywhere", cwd=other)
+    assert texts(pal, cwd=inner) == []
 
 
 def test_add_search_edit_and_forget(pal):

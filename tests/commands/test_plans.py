@@ -65,6 +65,19 @@ def test_deleting_a_plan_purges_it(pal, build):
     assert not [file for file in pal.home.rglob("*") if file.is_file() and b"most unusual" in file.read_bytes()]
 
 
+def test_a_plan_is_found_and_deleted_after_its_folder_is_gone(pal, model):
+    (gone := pal.scratch / "gone").mkdir()
+    pal("ask", "a most unusual question", cwd=gone)
+    gone.rmdir()
+
+    [plan] = pal("plans", "list", "--everywhere", "--json").json["plans"]
+    assert str(gone) == plan["dir"] in pal("plans", "list", "--everywhere").out
+    assert "has no plan" in pal("plans", "delete", plan["id"][:4], code=2).error
+    pal("plans", "delete", plan["id"][:8])
+
+    assert not [file for file in pal.home.rglob("*") if file.is_file() and b"most unusual" in file.read_bytes()]
+
+
 @pytest.mark.parametrize(
     ("args", "expected"),
     [

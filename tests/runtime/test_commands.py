@@ -129,6 +129,18 @@ def test_an_agent_that_is_in_use_stays(pal):
     assert "built in" in pal("agent", "delete", "build", code=2).error
 
 
+def test_a_schedule_that_replaces_another_says_what_that_was(pal):
+    adding = ("schedule", "add", "nightly", "--agent", "build", "--cron", "@daily", "--input", "Fix it")
+    (other := pal.scratch / "other").mkdir()
+    pal(*adding)
+
+    again, elsewhere = pal(*adding), pal(*adding, cwd=other)
+
+    assert "takes the place" not in again.err
+    assert f'earlier nightly: build in {pal.folder}, at `@daily` UTC, with the input "Fix it"' in elsewhere.err
+    assert str(other) in pal("schedule", "list").out
+
+
 def test_a_missing_key_pauses_the_run_and_is_named(pal, database, hosted):
     pal("agent", "create", "helper", "--model", "anthropic:claude-sonnet-5-5")
 

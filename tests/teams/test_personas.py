@@ -212,3 +212,14 @@ def test_a_fact_that_the_memorys_encoding_cannot_hold_is_refused_and_its_mode_st
 
     assert "is in cp1252, which cannot hold that" in model.requests[-1].tool_results[0]
     assert (memory.read_bytes(), memory.stat().st_mode) == (b"- Likes caf\xe9s\n- Lives in Tokyo\n", mode)
+
+
+def test_deleting_an_agent_names_the_conversations_that_stay(pal, model):
+    pal("agent", "create", "leaver")
+    pal("agent", "chat", "leaver", "Remember that I take the early train on Mondays")
+    [conversation] = pal("topic", "show", "general", "--json").json["conversations"]
+
+    assert f"with their notes: {conversation['id'][:8]}." in pal("agent", "delete", "leaver").err
+    assert "early train" in pal("memory").out
+    pal("topic", "delete", conversation["id"][:8], "--yes")
+    assert pal("memory").out == ""

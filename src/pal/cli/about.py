@@ -21,15 +21,19 @@ def version(as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("word", default="")
+@click.argument("words", metavar="[WORD]", nargs=-1)
 @json_output
-def config(word: str, as_json: bool) -> None:
+def config(words: tuple[str, ...], as_json: bool) -> None:
     """Show the effective settings, and where each came from.
 
     With a WORD, only those whose names hold it.
     """
     from pal.base.config import load_config
+    from pal.base.home import pal_home, shown_path
 
+    if len(words) > 1:
+        raise click.UsageError(f"This only shows settings. Change them in {shown_path(pal_home() / 'config.yaml')}.")
+    word = "".join(words)
     loaded = load_config(current_folder(), session.project.overrides if (session := hosting()) else None)
     if loaded.warning:
         tell(loaded.warning)

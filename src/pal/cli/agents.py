@@ -176,12 +176,16 @@ def edit(name: str, of_workflow: bool, of_policy: bool, source: Path | None, as_
 @_name
 @click.option("--copy", is_flag=True, help="It is a copy from another machine, which is gone.")
 def delete(name: str, copy: bool) -> None:
-    """Delete an agent. Its folder is put aside, and its runs stay."""
+    """Delete an agent. Its folder is put aside, and its runs and conversations stay."""
+    from pal.base.text import listed
     from pal.runtime.agents import Agents
 
     with stored() as store:
         kept = Agents(store).delete(name, is_only_a_copy=copy)
+        left = [each.id[:8] for each in store.conversations.where(kind="agent", name=name)]
     tell(f"Deleted {name}." + f" Its files are in {kept}." * bool(kept))
+    if left:
+        tell(f"Its conversations stay, with their notes: {listed(left)}. `pal topic delete ID` removes one.")
 
 
 def _fields_at(source: Path | None, name: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Commands on what the repository knows. They call no model."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -80,6 +81,8 @@ def safe(path: str, as_json: bool) -> None:
 @json_output
 def plan(path: str, as_json: bool) -> None:
     """Give the steps, tests and checks for an edit to a file."""
+    if " " in path and not (os.path.splitext(path)[1] or os.path.exists(current_folder() / path)):
+        raise click.UsageError('This takes a file. To have a task planned, write `pal ask --plan "TASK"`.')
     with _known() as known:
         _show(known.briefing(from_here(path)).plan(), as_json)
 
@@ -115,7 +118,7 @@ def handoff(base: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("tier", type=click.Choice(["fast", "safe", "full"]))
+@click.argument("tier", type=click.Choice(["fast", "safe", "full"]), metavar="TIER")
 @click.option("--base", metavar="BASE", help="What counts as changed, as for `pal review`.")
 @json_output
 def verify(tier: "Tier", base: str | None, as_json: bool) -> int:

@@ -60,7 +60,7 @@ def index(as_json: bool) -> None:
     else:
         echo(f"{plural(overview.files, 'file')} in the index: {done.changed:,} updated, {done.removed:,} removed.")
         echo(f"{plural(commits, 'commit')} of history.") if commits else None
-        echo(" | ".join(overview_parts(overview)))
+        echo(" | ".join(overview_parts(overview))) if overview.files else None
 
 
 @click.command(short_help="Show what `pal ask` would send for a question.")

@@ -111,7 +111,9 @@ def main() -> NoReturn:
 
 
 def _with_command(words: list[str]) -> list[str]:
-    """At a terminal, `pal` alone or with only a session's options means `pal cli`."""
+    """At a terminal, `pal` alone or with only a session's options means `pal cli`. `pal help X` is `pal X --help`."""
+    if words[:1] == ["help"]:
+        return [*words[1:], "--help"]
     is_named = any(word in pal.commands or word in ("-h", "--help", "--version") for word in words)
     is_bare = not words or (words[0].startswith("-") and not is_named)
     return ["cli", *words] if is_bare and interactive.has_screen() else words
@@ -131,9 +133,10 @@ def _report(error: BaseException) -> int:
         traceback.print_exception(error)
     if isinstance(error, click.UsageError):
         where = error.ctx.command_path if error.ctx else "pal"
-        line, code = f"{' '.join(error.format_message().split())} See `{where} --help`.", 2
+        said = " ".join(error.format_message().split())
+        line, code = f"{said}{'.' * (said[-1:] not in '.?!')} See `{where} --help`.", 2
         if "No such command" in line and where == "pal":
-            line += ' To send a message, write `pal ask "MESSAGE"`.'
+            line += ' To send a message, write `pal ask "MESSAGE"`, with --build for edits.'
         if "--json" in sys.argv and error.ctx and prints_events(error.ctx.command):
             from pal.engine.outcome import Outcome
 

@@ -90,17 +90,19 @@ def edit(name: str | None, text: tuple[str, ...], as_json: bool) -> None:
 @memory.command()
 @click.argument("names", metavar="[ID]...", nargs=-1)
 @click.option("--all", "every", is_flag=True, help="All that `pal memory list` shows.")
+@click.option("--everywhere", is_flag=True, help="All notes, those of other projects too.")
 @json_output
-def forget(names: tuple[str, ...], every: bool, as_json: bool) -> None:
+def forget(names: tuple[str, ...], every: bool, everywhere: bool, as_json: bool) -> None:
     """Delete notes for good, with the copies that were sent along with messages."""
-    if bool(names) == every:
+    if bool(names) == (every or everywhere):
         raise click.UsageError("Give either the ids of notes, or --all.")
-    from pal.base.text import plural
+    from pal.base.text import listed, plural
     from pal.cli.calling import opened
     from pal.engine import remembering
 
     with opened() as project:
-        gone = remembering.forget(project, None if every else names)
+        gone = remembering.forget_everywhere(project) if everywhere else remembering.forget(project, names or None)
+        others = project.store.notes.folders() if every else []
     if as_json:
         echo_json({"forgotten": gone}, times=_TIMES)
         return
@@ -108,6 +110,7 @@ def forget(names: tuple[str, ...], every: bool, as_json: bool) -> None:
     tell(
         f"Forgot {plural(len(gone), 'note')}."
         + " What you typed stays in its plan, until `pal plans delete`." * is_typed
+        + f" Other projects still have notes: {listed(others)}. --everywhere forgets those too." * bool(others)
     )
 
 

@@ -7,7 +7,7 @@ import click
 
 from pal.cli import loaded
 from pal.cli.options import autonomy_option, chosen, json_events, json_output, limit_option, model_options
-from pal.cli.output import echo, echo_json, tell
+from pal.cli.output import echo, echo_json, echo_rows, tell
 
 if TYPE_CHECKING:
     from pal.base.settings import Autonomy
@@ -33,12 +33,22 @@ def plans(context: click.Context, limit: int, as_json: bool) -> None:
 
 @plans.command("list")
 @_latest
+@click.option("--everywhere", is_flag=True, help="Those of every folder.")
 @json_output
-def list_plans(limit: int, as_json: bool) -> None:
+def list_plans(limit: int, everywhere: bool, as_json: bool) -> None:
     """List this folder's plans, the last used first."""
+    from msgspec.structs import asdict
+
     from pal.cli.calling import opened
     from pal.engine import plans
 
+    if everywhere:
+        placed, _ = plans.page_of(None, 0, limit)
+        if as_json:
+            echo_json({"plans": [asdict(plan) | {"dir": str(folder)} for folder, plan in placed]}, times=["used_at"])
+        else:
+            echo_rows([(_row(plan), str(folder)) for folder, plan in placed], "There are no plans.")
+        return
     with opened() as project:
         found = plans.plans(project, limit)
     if as_json:
@@ -108,7 +118,7 @@ def resume(plan: str, as_json: bool) -> None:
 @_even_staged
 @json_output
 def delete(plan: str, yes: bool, as_json: bool) -> None:
-    """Delete a plan for good, with its history and undo."""
+    """Delete a plan for good, with its history and undo. Its id does from any folder."""
     from pal.cli.calling import opened
     from pal.engine import plans
 

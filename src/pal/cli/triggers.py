@@ -1,5 +1,6 @@
 """Commands on what starts runs by itself: schedules and webhooks."""
 
+import json
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from pal.cli.runs import go_on, waiting_options
 from pal.cli.unattended import input_option, stored, terms_for, terms_options, value_of
 
 if TYPE_CHECKING:
+    from pal.runtime.listings import ListedSchedule
     from pal.store.store import Store
 
 _name = click.argument("name")
@@ -45,13 +47,22 @@ def add_schedule(
     from pal.runtime import channels, schedules
     from pal.runtime.agents import Agents
     from pal.runtime.listings import ListedSchedule
+    from pal.runtime.triggers import schedules_in
 
     with stored() as store:
+        old = (found := schedules_in(store).get(name)) and ListedSchedule.of(store, found)
         placed, value = terms_for(Agents(store).get(agent), **terms), value_of(given, "The input")
         when, outlet = (cron, timezone), channels.outlet_for(name * save, send_to)
         added = ListedSchedule.of(store, schedules.add(store, name, agent, when, value, placed, time.time(), outlet))
         echo_json(added) if as_json else echo(f"{name} is next due at {added.next_run_at}.")
+        if old and _described(old) != _described(added):
+            tell(f"It takes the place of the earlier {name}: {_described(old)}")
         warn_of_no_worker(store)
+
+
+def _described(each: "ListedSchedule") -> str:
+    place, given = f" in {each.dir}" * bool(each.dir), json.dumps(each.input, ensure_ascii=False)
+    return f"{each.agent_name}{place}, at `{each.cron}` {each.timezone}, with the input {given}"
 
 
 def warn_of_no_worker(store: "Store") -> None:
@@ -70,7 +81,10 @@ def list_schedules(as_json: bool) -> None:
 
     with stored() as store:
         found = [ListedSchedule.of(store, each) for each in schedules_in(store).all().values()]
-    rows = [(e.name, e.agent_name, e.cron, e.timezone, f"next {e.next_run_at}", e.last_error or "") for e in found]
+    rows = [
+        (e.name, e.agent_name, e.cron, e.timezone, f"next {e.next_run_at}", e.dir or "", e.last_error or "")
+        for e in found
+    ]
     echo_json({"schedules": found}) if as_json else echo_rows(rows, "No schedules.")
 
 

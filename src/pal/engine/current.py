@@ -96,6 +96,9 @@ def staged_workspace(project: Project) -> Workspace:
 
 def journals(project: Project) -> dict[str, Journal]:
     """Of the folder's recent plans that wrote to it."""
-    threads = project.store.threads
-    recent = threads.recent(project.folder, PLANS_SEARCHED, having=Applied, plans_only=False)
-    return {plan: Journal.of(threads.since(plan, 0, JOURNAL_EVENTS)) for plan in recent}
+    recent = project.store.threads.recent(project.folder, PLANS_SEARCHED, having=Applied, plans_only=False)
+    return {plan: journal_of(project, plan) for plan in recent}
+
+
+def journal_of(project: Project, plan: str) -> Journal:
+    return Journal.of(project.store.threads.since(plan, 0, JOURNAL_EVENTS))

@@ -131,7 +131,7 @@ def overview_parts(overview: Overview) -> list[str]:
         overview.code_tokens and f"map {overview.map_tokens:,} tokens, code {overview.code_tokens:,}",
         overview.definitions
         and f"graph: {plural(overview.definitions, 'definition')}, {plural(overview.references, 'reference')}",
-        plural(overview.documents, "document") if overview.files else "nothing indexed yet",
+        overview.files and plural(overview.documents, "document"),
         f"tests: {overview.test_command}"
         if overview.test_command
         else overview.definitions and "no test command found",

@@ -23,7 +23,7 @@ from pal.store.leases import Lease
 from pal.store.store import Store, open_store
 
 _NAME = r"\w[\w./ -]{0,63}(?<! )"
-_SHORTEST_ID = 4
+_SHORTEST_ID, _SHOWN_ID = 4, 8
 
 
 class Plan(Struct, frozen=True):
@@ -74,7 +74,7 @@ def described(project: Project, which: str | None) -> Plan:
 def label(project: Project, plan: str) -> str:
     """What to type to name it."""
     name = _listed(project, plan).name
-    return name if name and " " not in name else plan[:8]
+    return name if name and " " not in name else plan[:_SHOWN_ID]
 
 
 def new(project: Project, name: str | None) -> Plan:
@@ -107,6 +107,8 @@ def resume(project: Project, which: str) -> Plan:
 
 
 def delete(project: Project, which: str | None, *, even_staged: bool) -> Plan:
+    """Its id does from any folder, since its own may be gone."""
+    project = _holding(project, which or "")
     store, plan = project.store, described(project, which)
     if store.seats.is_anothers(plan.id):
         raise PalError("That plan is open in another Pal's session. End that first.")
@@ -171,6 +173,14 @@ def _branches(project: Project, plan: str) -> list[Branch]:
         messages = sum(isinstance(event, UserMessage) for event in events)
         found.append(Branch(name, name == threads.head_name(plan), messages, list(Ledger.of(events).staged)))
     return found
+
+
+def _holding(project: Project, which: str) -> Project:
+    store = project.store
+    is_a_name = any(plan.name == which for plan in store.catalog.of(project.folder))
+    folders = [*store.threads.starting_with(which).values()] if len(which) >= _SHOWN_ID and not is_a_name else []
+    is_elsewhere = len(folders) == 1 and folders[0] != project.folder
+    return Project(folders[0], Settings(), lambda _: None, store) if is_elsewhere else project
 
 
 def _find(project: Project, which: str | None) -> str:

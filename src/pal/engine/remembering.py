@@ -91,6 +91,12 @@ def forget(project: Project, names: Sequence[str] | None) -> list[Listed]:
     return [_listed(note) for note in doomed]
 
 
+def forget_everywhere(project: Project) -> list[Listed]:
+    notes = project.store.notes
+    _purge(project, doomed := notes.of([EVERY_PROJECT, *notes.folders()]))
+    return [_listed(note) for note in doomed]
+
+
 def _purge(project: Project, doomed: list[Note]) -> None:
     from pal.memory.sessions.archive import forget_notes
 

@@ -34,6 +34,9 @@ class Notes:
         sql = f"SELECT * FROM notes WHERE folder IN ({', '.join('?' * len(folders))}) ORDER BY written_at DESC, id"
         return [Note(*row) for row in self._db.query(sql, *folders)]
 
+    def folders(self) -> list[str]:
+        return [folder for (folder,) in self._db.query("SELECT DISTINCT folder FROM notes ORDER BY folder")]
+
     def put(self, note: Note) -> None:
         with self._db.transaction():
             self.drop([note.id])

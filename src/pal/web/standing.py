@@ -10,6 +10,7 @@ from pal.base.home import shown_path
 from pal.base.text import shorten
 from pal.changes.ledger import Ledger
 from pal.engine import chats, follow_up, review, rewind, views
+from pal.engine.current import journal_of
 from pal.engine.meter import Meter
 from pal.engine.planned import Step
 from pal.engine.project import Project
@@ -118,7 +119,7 @@ class Standing:
             "asked": [each for each in pending if not each.subject.startswith(views.APPLY_SUBJECT)],
             "steps": [Step(number, text, text in ledger.built) for number, text in enumerate(ledger.planned, 1)],
             "isCutShort": not pending and (views.is_unfinished(conversation) or follow_up.due(events) is not None),
-            "undoes": _undone_next(events, ledger),
+            "undoes": _undone_next(reader, events, ledger),
             "title": shorten(first.text, 60) if (first := latest(conversation[::-1], stored.UserMessage)) else "",
             "isUnchecked": not (pending or ledger.staged) and views.open_apply(events) is not None,
             "wasRolledBack": bool(ledger.staged and isinstance(last, stored.Concluded) and not last.succeeded),
@@ -139,11 +140,13 @@ def _as_it_is(item: Item, live: Live, is_at_work: bool) -> Item:
     return replace(item, detail=live.check_output) if item.kind == "check" else item
 
 
-def _undone_next(events: list[Event], ledger: Ledger) -> str | None:
+def _undone_next(reader: Project, events: list[Event], ledger: Ledger) -> str | None:
     last = views.last_milestone(events)
     if isinstance(last, stored.Rewound) and not last.undoes:
         return "rewind"
-    return "staging" if ledger.earlier else "apply" if latest(events, stored.Applied) else None
+    if ledger.earlier:
+        return "staging"
+    return "apply" if latest(events, stored.Applied) and journal_of(reader, reader.plan or "").applies else None
 
 
 class DeskBoard:

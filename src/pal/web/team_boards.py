@@ -19,14 +19,24 @@ _DELEGATIONS_SHOWN, _CONVERSATIONS_WATCHED = 50, 30
 
 
 class TeamsBoard(Polled):
+    def __init__(self, requests: Callable[[], object], name: str) -> None:
+        super().__init__(requests, name)
+        self._shortfalls: dict[str, str] = {}  # Kept, since each takes a reading of its whole thread.
+
     def look(self, store: Store, wish: Wish) -> View:
-        runs = store.runs.of_kind(delegations.ORIGIN, _DELEGATIONS_SHOWN)
+        runs, known = store.runs.of_kind(delegations.ORIGIN, _DELEGATIONS_SHOWN), self._shortfalls
+        self._shortfalls = {
+            run.id: known[run.id] if run.id in known else findings.of(store, run).shortfall
+            for run in runs
+            if run.has_ended
+        }
         recent = [each for each in store.conversations.where() if each.topic][:_CONVERSATIONS_WATCHED]
         return {
             "waiting": [each for each in recent if letters.awaited_approval(store, each.id)],
             "topics": topics.names(store),
             "rooms": list(rooms_in(store).all().values()),
             "delegations": [delegation_reports.listed(store, run) for run in runs],
+            "unmet": [run for run, shortfall in self._shortfalls.items() if shortfall],
             "sessions": [each for each in live.sessions(store) if each.status != "stopped"],
         }
 
@@ -60,8 +70,9 @@ class DelegationBoard(Polled):
             now := (delegation_reports.listed(store, run), seqs, delegations.was_taken(store, run))
         ):
             report = delegation_reports.report(store, run, "audit")
-            changes = list(map(ChangedFile.of, findings.of(store, run).edits))
-            self._reported = now, {"report": report, "summary": blocks_of(report.summary), "changes": changes}
+            found = findings.of(store, run)
+            shown = {"changes": list(map(ChangedFile.of, found.edits)), "isUnmet": bool(found.shortfall)}
+            self._reported = now, {"report": report, "summary": blocks_of(report.summary), **shown}
         return self._reported[1]
 
 

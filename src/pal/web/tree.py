@@ -2,6 +2,7 @@
 
 import contextlib
 import heapq
+import os
 import threading
 import time
 from pathlib import Path
@@ -56,7 +57,10 @@ class Tree:
         self._refresh()
         shown = {name: self._children[name] for name in ("", *wish.folders) if name in self._children}
         return {
-            "folders": {name: children[:MOST_IN_A_FOLDER] for name, children in shown.items()},
+            "folders": {
+                name: [child for child in children[:MOST_IN_A_FOLDER] if self._exists(name + child)]
+                for name, children in shown.items()
+            },
             "more": {name: len(children[MOST_IN_A_FOLDER:]) for name, children in shown.items()},
             "stamps": {path: own_edits.stamp(self._folder, path) for path in wish.files},
             "indexing": self._indexing,
@@ -72,7 +76,12 @@ class Tree:
             name = path.rpartition("/")[2].lower()
             return -sum((word in name) + name.startswith(word) for word in wanted), len(path)
 
-        return heapq.nsmallest(_MOST_FOUND, (p for p in self._files if all(w in p.lower() for w in wanted)), rank)
+        found = heapq.nsmallest(_MOST_FOUND, (p for p in self._files if all(w in p.lower() for w in wanted)), rank)
+        return list(filter(self._exists, found))
+
+    def _exists(self, path: str) -> bool:
+        """Git goes on listing a file whose deletion is not committed."""
+        return os.path.lexists(f"{self._folder}/{path}")
 
     def _refresh(self) -> None:
         with self._lock:

@@ -80,7 +80,7 @@ export const Delegation = component(["id"], ({ id }) => {
     if (await confirm("Cancel this delegation?", "What its workers staged is kept.", "Cancel it"))
       await steer("cancel");
   }
-  function draw({ report }) {
+  function draw({ report, isUnmet }) {
     const { status, pause, usage } = report;
     const names = Object.keys(DEPTHS);
     const depth = Math.max(names.indexOf(place.value[3]), 0);
@@ -99,7 +99,7 @@ export const Delegation = component(["id"], ({ id }) => {
           el("h1.clamped", { title: report.outcome }, report.outcome),
           el("p", facts.filter(Boolean).join(" · ")),
         ),
-        statusBadge(status),
+        statusBadge(isUnmet ? "not met" : status),
         !hasEnded(report) && button("Cancel", cancel),
         hasEnded(report) &&
           report.edits.length &&

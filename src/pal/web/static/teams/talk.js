@@ -11,7 +11,7 @@ import { Scroller } from "../talk/scroller.js";
 import { ref } from "../vendor/vue.js";
 
 const ITEMS_AT_ONCE = 120;
-const TONES = { busy: "accent", joined: "accent", dead: "bad", stalled: "bad" };
+const TONES = { busy: "accent", joined: "accent", dead: "bad", stalled: "bad", "not met": "bad" };
 export const statusBadge = (status) => badge(capital(status), TONES[status] ?? toneOf(status));
 
 /** `answer(approved)` is bound to the request that was shown. */

@@ -76,7 +76,7 @@ export const Teams = component([], () => {
     );
   }
   const section = (title, links) => [el("h3", title), links.length ? links : el("p.faint", "None.")];
-  const list = ({ waiting, sessions, delegations, rooms, topics }) =>
+  const list = ({ waiting, sessions, delegations, unmet, rooms, topics }) =>
     el(
       "nav",
       { "aria-label": "Teams" },
@@ -108,7 +108,9 @@ export const Teams = component([], () => {
       ),
       section(
         "Delegations",
-        delegations.map((each) => link("delegation", each.id, each.to, each.outcome, each.status)),
+        delegations.map((each) =>
+          link("delegation", each.id, each.to, each.outcome, unmet.includes(each.id) ? "not met" : each.status),
+        ),
       ),
     );
   function detail([, kind, id]) {
