@@ -7,10 +7,8 @@ import click
 
 from pal import __version__
 from pal.base.errors import UsageError
-from pal.cli.options import current_folder, json_output
+from pal.cli.options import COMPLETING, current_folder, json_output
 from pal.cli.output import echo, echo_json, hosting, tell
-
-COMPLETING = "_PAL_COMPLETE"  # The variable by which a shell's completion script calls back.
 
 
 @click.command()

@@ -15,9 +15,11 @@ from pal.cli.options import (
     names_a_project,
 )
 from pal.cli.output import tell
+from pal.cli.table import with_shared_options
 from pal.cli.unattended import stored, works_on_files
 
 
+@with_shared_options
 @click.command("NAME")
 @click.argument("name")
 @click.argument("message", metavar="TASK...", nargs=-1)

@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ import click
 
 from pal.base.errors import UsageError
 from pal.cli.options import Handler, autonomy_option, chosen, current_folder, from_here, model_options, offering
-from pal.cli.output import at_terminal
+from pal.cli.output import has_screen
 
 if TYPE_CHECKING:
     from pal.base.settings import Autonomy
@@ -84,10 +83,6 @@ def no_project() -> Path:
     from pal.base.home import chat_folder, home_folder, pal_home
 
     return home_folder(*chat_folder().relative_to(pal_home()).parts)
-
-
-def has_screen() -> bool:
-    return at_terminal() and sys.stdout.isatty()
 
 
 def open_session(

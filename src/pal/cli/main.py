@@ -1,7 +1,6 @@
 """The `pal` command, and the one place where errors become a line and an exit code."""
 
 import gc
-import importlib
 import io
 import os
 import sys
@@ -11,16 +10,10 @@ import click
 
 from pal import __version__
 from pal.base.errors import PalError, explain
-from pal.cli import about, convert, interactive, live
-from pal.cli.agent_task import agent_task
-from pal.cli.options import folder_option, prints_events
-from pal.cli.output import echo_json
+from pal.cli.options import COMPLETING, prints_events
+from pal.cli.output import echo_json, has_screen
+from pal.cli.table import Commands, with_shared_options
 
-_MODULES = (
-    *("about", "agents", "ask", "bench", "connect", "console", "convert", "delegations", "edits"),
-    *("figures", "insight", "interactive", "knowledge", "live", "lookup", "memory", "models", "plans"),
-    *("runs", "safety", "serving", "sessions", "talks", "tools", "triggers", "wiki"),
-)
 TOPICS = {
     "Talk": ("cli", "chat", "web", "ask", "plans", "compact", "memory", "approve", "deny", "cancel"),
     "Edits": ("diff", "apply", "reject", "undo", "run", "debug"),
@@ -66,18 +59,8 @@ def pal() -> None:
     """
 
 
-def _with_subcommands(command: click.Command) -> list[click.Command]:
-    inner = command.commands.values() if isinstance(command, click.Group) else ()
-    return [command, *(each for child in inner for each in _with_subcommands(child))]
-
-
-for module in _MODULES:
-    for command in importlib.import_module(f"pal.cli.{module}").COMMANDS:
-        pal.add_command(command)
-for command in (*_with_subcommands(pal), agent_task):
-    click.option("--debug", is_flag=True, expose_value=False, help="Show a traceback with an error.")(command)
-    if command not in (interactive.chat, about.completion, about.version, convert.convert):
-        folder_option(*["--directory"] * (command is live.start))(command)
+with_shared_options(pal)
+pal.commands = Commands()  # type: ignore[assignment]  # click only reads it.
 
 
 def main() -> NoReturn:
@@ -85,10 +68,10 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    if instruction := os.environ.get(about.COMPLETING):
+    if instruction := os.environ.get(COMPLETING):
         from click.shell_completion import shell_complete
 
-        sys.exit(shell_complete(pal, {}, "pal", about.COMPLETING, instruction))
+        sys.exit(shell_complete(pal, {}, "pal", COMPLETING, instruction))
     try:
         with pal.make_context("pal", _with_command(sys.argv[1:])) as context:
             code = pal.invoke(context) or 0
@@ -111,12 +94,12 @@ def main() -> NoReturn:
 
 
 def _with_command(words: list[str]) -> list[str]:
-    """At a terminal, `pal` alone or with only a session's options means `pal cli`. `pal help X` is `pal X --help`."""
+    """At a terminal, `pal` alone or with only a session's options means `pal cli`. A first word `help` means --help."""
     if words[:1] == ["help"]:
         return [*words[1:], "--help"]
     is_named = any(word in pal.commands or word in ("-h", "--help", "--version") for word in words)
     is_bare = not words or (words[0].startswith("-") and not is_named)
-    return ["cli", *words] if is_bare and interactive.has_screen() else words
+    return ["cli", *words] if is_bare and has_screen() else words
 
 
 def _close_stdout() -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pal.base.settings import Autonomy
     from pal.engine.choosing import Choices
 
+COMPLETING = "_PAL_COMPLETE"  # The variable by which a shell's completion script calls back.
 MODES = click.Choice(["explore", "own_key"])
 MODE_HELP = "explore: through OpenRouter. own_key: never through it."
 _ABOUT_EVENTS = "Print JSON Lines events, ending with a result."

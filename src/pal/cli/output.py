@@ -24,6 +24,10 @@ def at_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
+def has_screen() -> bool:
+    return at_terminal() and sys.stdout.isatty()
+
+
 def echo(text: str) -> None:
     from pal.base.text import printable
 

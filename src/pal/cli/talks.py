@@ -19,7 +19,7 @@ from pal.cli.options import (
     json_output,
     model_options,
 )
-from pal.cli.output import PAUSED, echo, echo_json, echo_rows, tell
+from pal.cli.output import PAUSED, echo, echo_json, echo_rows, has_screen, tell
 from pal.cli.unattended import stored, works_on_files
 
 if TYPE_CHECKING:
@@ -87,11 +87,11 @@ def chat_with(
     from pal.cli.stdin import read_stdin
     from pal.teams import rooms, topics
 
-    paths, has_screen = list(map(from_here, files)), interactive.has_screen() and not (as_json or at_once)
-    stdin = None if has_screen else read_stdin(wait=message == ("-",), expected=not (message or resume or which))
+    paths, is_session = list(map(from_here, files)), has_screen() and not (as_json or at_once)
+    stdin = None if is_session else read_stdin(wait=message == ("-",), expected=not (message or resume or which))
     with stored() as store:
         folder = folder_for(store)
-        if not (has_screen or message or stdin or resume or which):
+        if not (is_session or message or stdin or resume or which):
             raise UsageError("Give a message, or --continue to go on with the last conversation.")
         is_new = not (resume or which or (topic or "").lower() in topics.names(store))
         if topic and is_new and (hint := did_you_mean(topic, topics.names(store))):
@@ -100,7 +100,7 @@ def chat_with(
     if conversation.path != folder:
         tell(f"That conversation has edits in {conversation.folder}, so it goes on there.")
     click.get_current_context().meta["folder"] = conversation.path
-    if has_screen:
+    if is_session:
         interactive.open_session(conversation.path, message, "ask", paths, True, autonomy, conversation)
         return 0
     said = "" if message == ("-",) else " ".join(message)

@@ -17,16 +17,16 @@ _POINTS_BACK = re.compile(
 )
 _WHOLE = r"(this|the|my|our) (whole )?(project|repo|repository|code ?base|code|app|application|library|package|folder)"
 _FILES = r"(all )?(these|the|my|our|all) (documents|files)"
-_ABOUT_PROJECT = re.compile(
+_SHAPE = "overview|tour|architecture|structure|layout"
+_ABOUT_PROJECT = (
     r"(please |can you |could you )?("
     rf"(what('s| is| does)|explain|describe|summari[sz]e|tell me about|how (is|does)|walk me through) {_WHOLE}"
     r"( (do|about|for|work|organi[sz]ed|structured|laid out|to me))?"
     rf"|(what('s| is) in|summari[sz]e|list|describe) ({_WHOLE}|{_FILES})( here)?|what (are {_FILES}( about)?|is here)"
     rf"|(what|which) (documents|files) are (here|there|in {_WHOLE})"
-    r"|(what('s| is)|explain|describe|give me|show me) (the |an? )?(\w+ )?(overview|tour|architecture|structure|layout)"
+    rf"|(what('s| is)|explain|describe|give me|show me) (the |an? )?(\w+ )?({_SHAPE})"
     rf"( of the (architecture|structure|layout))?( of {_WHOLE})?)"
-    r"(\W+(please|briefly|(be|keep it) (brief|short|concise)|in \w+ (sentences?|words|lines?|paragraphs?)))*\W*",
-    re.IGNORECASE,
+    r"(\W+(please|briefly|(be|keep it) (brief|short|concise)|in \w+ (sentences?|words|lines?|paragraphs?)))*\W*"
 )
 _CODE_HINT = re.compile(r"^where\b|\bhow does\b|\b(implement\w*|defined|function|class|method|code)\b", re.IGNORECASE)
 _CUES = {
@@ -73,13 +73,18 @@ def intent_of(text: str, *, has_frames: bool) -> Intent:
         return Intent(asks_for=frozenset([Kind.DOCUMENT]))
     return Intent(
         is_task=len(text.split()) >= _SHORTEST_TASK and not _ASKS.search(text),
-        is_about_project=bool(_ABOUT_PROJECT.fullmatch(" ".join(text.split()))),
+        is_about_project=_is_about_project(" ".join(text.lower().split())),
         asks_for=frozenset(kind for kind, cue in _CUES.items() if cue.search(text)),
         hints_at_code=bool(_CODE_HINT.search(text)),
         asks_for_callers=bool(re.search(r"\b(calls|callers?|called|uses|used|usages?)\b", text)),
         continues=bool(_CONTINUES.match(text)),
         points_back=bool(_POINTS_BACK.search(text)),
     )
+
+
+def _is_about_project(text: str) -> bool:
+    """The short pattern spares most messages the 5 ms that the long one takes to compile."""
+    return bool(re.search(rf"{_WHOLE}|files|documents|\bhere|{_SHAPE}", text) and re.fullmatch(_ABOUT_PROJECT, text))
 
 
 def topic_of(text: str, intent: Intent) -> str:

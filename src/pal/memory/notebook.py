@@ -57,12 +57,15 @@ class Notebook:
 
     def take_from(self, message: str, thread: str) -> list[Note]:
         """The notes that are new, or say something new."""
-        if not SHORTEST_MESSAGE <= len(message.strip()) <= LONGEST_TYPED or self._is_like_a_key(message):
+        if not SHORTEST_MESSAGE <= len(message.strip()) <= LONGEST_TYPED:
             return []
         parts, folder = sentences(own_words(message)), folder_key(self._folder)
         fitting = (each for each in parts if len(each) <= LONGEST_SENTENCE and is_lasting(each))
         lasting = [" ".join(each.lstrip("-*• ").split()) for each in fitting][:MOST_FROM_A_MESSAGE]
-        amended = self._amended(parts[0], thread) if parts and is_correction(parts[0]) else []
+        corrects = bool(parts) and is_correction(parts[0])
+        if not (lasting or corrects) or self._is_like_a_key(message):
+            return []
+        amended = self._amended(parts[0], thread) if corrects else []
         return amended + [note for note, is_new in (self._keep(each, folder, thread) for each in lasting) if is_new]
 
     def add(self, text: str, *, everywhere: bool) -> Note:

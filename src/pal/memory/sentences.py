@@ -112,7 +112,7 @@ def is_firm_rule(sentence: str) -> bool:
 
 def is_correction(sentence: str) -> bool:
     """Or a choice. Either means little without what came before it."""
-    return re.match(_CORRECTING, _plain(sentence)) is not None and not is_question(sentence)
+    return not is_question(sentence) and re.match(_CORRECTING, _plain(sentence)) is not None
 
 
 def is_relaxing(sentence: str) -> bool:
