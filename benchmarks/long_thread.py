@@ -7,6 +7,7 @@ file at every third turn, and in the session it edits one at every tenth, which 
 """
 
 import argparse
+import contextlib
 import itertools
 import shutil
 import statistics
@@ -24,7 +25,7 @@ from support.driver import PAL
 from support.long_chat import script
 from support.model_server import ModelServer, call
 
-EARLY = 100
+EARLY, PAIRS = 100, 50
 SETTINGS = {"PAL__MODELS__MAIN": "custom:mock", "PAL__MODELS__WINDOW": "128000"}
 
 
@@ -51,13 +52,14 @@ def in_session(bench, project, count):
             began = time.perf_counter()
             keyboard.types("\r")
             assert keyboard.awaits(b"Write" if edits else b"used ")
-            yield time.perf_counter() - began
+            seconds = time.perf_counter() - began
             if edits:
                 keyboard.awaits(b"never", 1)
                 keyboard.types("y\r")
                 assert keyboard.awaits(b"Applied")
                 keyboard.awaits(b"never", 0.5)
                 keyboard.types("/ask\r")
+            yield seconds
 
 
 def timed(bench, project, command):
@@ -84,7 +86,7 @@ def in_turns(bench, project, messages, later):
             home.with_name(name).rename(home)
             taken.append(timed(bench, project, [*later, message]))
             home.rename(home.with_name(name))
-    return {name: round(statistics.median(taken) * 1000) for name, taken in seconds.items()}
+    return seconds.values()
 
 
 def report(name, seconds):
@@ -93,30 +95,54 @@ def report(name, seconds):
         print(f"{name}, {kind} ms of each 100 turns:", *(round(pick(each) * 1000) for each in hundreds), flush=True)
 
 
+@contextlib.contextmanager
+def prepared(source, server):
+    with tempfile.TemporaryDirectory() as scratch, server:
+        bench, project = Bench(Path(scratch, "home"), server), Path(scratch, "project")
+        bench.env |= SETTINGS
+        shutil.copytree(source, project, symlinks=True)
+        time.sleep(3)  # Pal reads a file again for as long as its timestamp is too recent to trust.
+        subprocess.run([PAL, "index"], cwd=project, env=bench.env, check=True, capture_output=True)
+        yield bench, project
+
+
+def report_pairs(name, count, early, late):
+    medians = (round(statistics.median(each) * 1000) for each in (early, late))
+    print(f"{name}, median ms of {PAIRS} turns after {EARLY} and after {count}:", *medians, flush=True)
+
+
+def measure_session(source, count):
+    """At the end a second session gets to its hundredth turn, and the two take turns."""
+    with prepared(source, BillingServer()) as first, prepared(source, BillingServer()) as second:
+        late, early = in_session(*first, count + PAIRS), in_session(*second, EARLY + PAIRS)
+        report("session", list(itertools.islice(late, count)))
+        list(itertools.islice(early, EARLY))
+        report_pairs("session", count, *zip(*zip(early, late, strict=True), strict=True))
+
+
+def measure_command(source, count, codex=None):
+    name = "codex exec resume" if codex else "pal ask --continue"
+    with prepared(source, ModelServer() if codex else BillingServer()) as (bench, project):
+        first, to_read = ([codex.absolute(), "exec"], None) if codex else ([PAL, "ask"], project)
+        later = [*first, "resume", "--last"] if codex else [*first, "--continue"]
+        report(name, list(by_command(bench, project, turns(count, bench.server, to_read), first, later)))
+        report_pairs(name, count, *in_turns(bench, project, turns(PAIRS, bench.server, to_read), later))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("project", type=Path)
     parser.add_argument("--turns", type=int, default=1000)
     parser.add_argument("--codex", type=Path)
+    parser.add_argument("--only", choices=["session", "commands"])
     args = parser.parse_args()
     only_on_loopback()
-    for name in ("session", "pal ask --continue", *["codex exec resume"] * bool(args.codex)):
-        is_pal = not name.startswith("codex")
-        with tempfile.TemporaryDirectory() as scratch, BillingServer() if is_pal else ModelServer() as server:
-            bench, project = Bench(Path(scratch, "home"), server), Path(scratch, "project")
-            bench.env |= SETTINGS
-            shutil.copytree(args.project, project, symlinks=True)
-            time.sleep(3)  # Pal reads a file again for as long as its timestamp is too recent to trust.
-            subprocess.run([PAL, "index"], cwd=project, env=bench.env, check=True, capture_output=True)
-            messages = turns(args.turns, server, project if is_pal else None)
-            if name == "session":
-                report(name, list(in_session(bench, project, args.turns)))
-                continue
-            first = [PAL, "ask"] if is_pal else [args.codex.absolute(), "exec"]
-            later = [*first, "--continue"] if is_pal else [*first, "resume", "--last"]
-            report(name, list(by_command(bench, project, messages, first, later)))
-            both = in_turns(bench, project, turns(50, server, project if is_pal else None), later)
-            print(f"{name}, median ms of 50 turns after {EARLY} and after {args.turns}:", *both.values(), flush=True)
+    if args.only != "commands":
+        measure_session(args.project, args.turns)
+    if args.only != "session":
+        measure_command(args.project, args.turns)
+        if args.codex:
+            measure_command(args.project, args.turns, args.codex)
 
 
 if __name__ == "__main__":
