@@ -119,5 +119,5 @@ def test_a_small_model_fixes_a_one_line_bug(real, attempt):
     real("ask", "--build", "--model", LARGER, "mean([2, 4, 6]) returns 3 but should return 4. Fix the bug in mean.")
     patch = real("diff").out
     assert "-    return sum(values) / (len(values) + 1)" in patch
-    real("apply", "--yes")
+    real("apply", "--yes", "--no-checks")
     assert tests_pass(), patch
