@@ -13,11 +13,10 @@ import sys
 import tempfile
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from pathlib import Path
-from unittest import mock
 
 import msgspec
-import tiktoken
 
 from pal.base.markup import block
 from pal.base.text import split_lines
@@ -33,7 +32,6 @@ from support.model_server import Turn, call
 
 FIXTURES = "packages/coding-agent/test/fixtures"
 WINDOW, KEPT = 200_000, 20_000
-ENCODING = tiktoken.get_encoding("o200k_base")
 
 
 @dataclass
@@ -46,8 +44,15 @@ class Step:
     calls: list = field(default_factory=list)  # Of a call and its result.
 
 
+@cache
+def encoding():
+    import tiktoken  # The test of this script counts without it.
+
+    return tiktoken.get_encoding("o200k_base")
+
+
 def count(text):
-    return len(ENCODING.encode_ordinary(text))
+    return len(encoding().encode_ordinary(text))
 
 
 def text_of(message):
@@ -186,17 +191,15 @@ def replayed(steps, git, settings):
     settings = {"context__budget": 0, "context__tool_output_tokens": 10**6, "agent__max_rounds": 10**6} | settings
     with tempfile.TemporaryDirectory() as scratch, Replay(steps, git) as server:
         (folder := Path(scratch, "project")).mkdir()
-        files = {name.upper(): server.tool(name) for name in ("edit", "write")}
-        with (
-            mock.patch.multiple("pal.tools.editing", **files),
-            mock.patch("pal.tools.reading.READ", server.tool("read")),
-            mock.patch("pal.tools.commands.RUN", server.tool("run")),
-            conversation(folder, Path(scratch, "home"), server, models__window=WINDOW, **settings) as talk,
-        ):
+        with conversation(folder, Path(scratch, "home"), server, models__window=WINDOW, **settings) as talk:
+            talk.project.tools.own |= {name: server.tool(name) for name in ("read", "edit", "write", "run")}
             server.talk, talk.now = talk, steps[0].at
             while server.at < len(steps):
                 talk.now = max(talk.now, steps[server.at].at)
-                talk.say(steps[server.at].asked.replace("@", ""), after=0, agent="build")
+                asked = steps[server.at].asked.replace("@", "")
+                # The commands are a stranger's. No stand-in asks for approval, so one that does is the real tool.
+                if talk.say(asked, after=0, agent="build", approves=False).approval:
+                    sys.exit("A recorded call reached a real tool, and was not run. The stand-ins are not in place.")
             return server, talk.events(Compacted)
 
 

@@ -19,12 +19,12 @@ class Conversation:
         self.now, self.seen, self._has_begun = time.time(), [], False
         project.emit = lambda happened: self.seen.append(happened.event if isinstance(happened, Entry) else happened)
 
-    def say(self, message, *, after=20, **turn):
-        """A turn, so many seconds after the last. Whatever pauses is approved."""
+    def say(self, message, *, after=20, approves=True, **turn):
+        """A turn, so many seconds after the last. Whatever pauses is approved, unless `approves` is off."""
         self.now += after
         outcome = self.run(turns.ask(self.project, turns.Turn(message, **{"resume": self._has_begun} | turn)))
         self._has_begun = True
-        while outcome.approval:
+        while approves and outcome.approval:
             outcome = self.run(approvals.answer(self.project, outcome.approval.id, approved=True))
         return outcome
 
