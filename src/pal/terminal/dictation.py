@@ -36,7 +36,7 @@ async def _heard(session: "Session", model: str) -> str | None:
     async with speech.transcriber(model, access) as transcribe:
         async with recording(access.settings.voice.recorder) as sound_so_far:
             state.card = card
-            session.display.app.invalidate()
+            session.display.redraw()
             try:
                 with contextlib.suppress(TimeoutError):
                     if await asyncio.wait_for(asyncio.wrap_future(card.answer), speech.MAX_SECONDS) is None:

@@ -30,7 +30,7 @@ _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # A terminal that knows
 
 
 class Display:
-    """`box` and `menu` belong to the thread that runs it. Others go through `soon`."""
+    """`app`, `box` and `menu` belong to the thread that runs it. Others go through `soon` and `redraw`."""
 
     def __init__(
         self, state: State, commands: Sequence[Command], history: History, reword: Callable[[str], str]
@@ -50,7 +50,7 @@ class Display:
             output=output,
         )
         self.app.ttimeoutlen, self.app.timeoutlen = 0.03, 0.05  # How long an Esc may yet turn out to be Alt.
-        self.transcript = Transcript(lambda: self.width, self.app.invalidate, reword)
+        self.transcript = Transcript(lambda: self.width, self.redraw, reword)
         self.app.renderer.erase = self._allowing_for_reflow(self.app.renderer.erase)  # type: ignore[method-assign,assignment]
         self._is_in_frame, self._drawn = False, list[str]()
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -80,10 +80,13 @@ class Display:
             self.app.output.flush()
 
     def soon(self, action: Callable[[], object]) -> None:
-        if loop := self._loop:
-            with contextlib.suppress(RuntimeError):  # It has just closed.
-                loop.call_soon_threadsafe(action, context=self.app.context)
-        self.app.invalidate()
+        self._hand_over(action)
+        self._hand_over(self.app.invalidate)
+
+    def redraw(self) -> None:
+        """In another thread, the application's own call fails if the user quits just then."""
+        if not self.app.invalidated:
+            self._hand_over(self.app.invalidate)
 
     def signal(self, codes: str) -> None:
         """Codes that print nothing, such as the bell."""
@@ -118,6 +121,11 @@ class Display:
             yield
         finally:
             is_wanted.set()
+
+    def _hand_over(self, action: Callable[[], object]) -> None:
+        if loop := self._loop:
+            with contextlib.suppress(RuntimeError):  # It has just closed.
+                loop.call_soon_threadsafe(action, context=self.app.context)
 
     async def _spin(self) -> None:
         while True:

@@ -95,7 +95,7 @@ class Keyboard:
         self._state.card = None
         if not card.answer.done():
             card.answer.set_result(answer)
-        self._display.app.invalidate()
+        self._display.redraw()
 
     def _paste(self, text: str) -> None:
         text = valid_unicode(text.replace("\r\n", "\n").replace("\r", "\n"))

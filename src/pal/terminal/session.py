@@ -111,7 +111,7 @@ class Session:
                 if time.monotonic() > self.state.working_since + _LONG_SECONDS and not self._is_stopping:
                     self.ring()
                 self.state.working_since, self._is_stopping = None, self._is_leaving
-                self.display.app.invalidate()
+                self.display.redraw()
                 self._guarded(standing.refresh, self, isinstance(line, str) and line.startswith(("/", "@agent:")))
 
     def run(self, action: Coroutine[Any, Any, T]) -> T:
@@ -164,7 +164,7 @@ class Session:
             return await asyncio.wrap_future(future)
 
         self.state.card = card
-        self.display.app.invalidate()
+        self.display.redraw()
         try:
             return self.run(answered(card.answer))
         finally:

@@ -42,7 +42,7 @@ def refresh(session: "Session", may_have_changed: bool) -> None:
     state.skills = {name: each.description for name, each in skills_of(project.folder, lambda _: None).items()}
     if project.index.is_built and not (project.is_chat or state.indexing):
         state.files = project.index.files()
-    session.display.app.invalidate()
+    session.display.redraw()
 
 
 def greet(session: "Session") -> None:
@@ -76,7 +76,7 @@ def index_in_background(session: "Session") -> Index:
     def hear(signal: Signal) -> None:
         if isinstance(signal, Progress):
             state.indexing = f"indexing {signal.done / signal.total:.0%}" * (signal.done < signal.total)
-            session.display.app.invalidate()
+            session.display.redraw()
 
     def work() -> None:
         was_built = index.is_built
@@ -95,7 +95,7 @@ def index_in_background(session: "Session") -> Index:
             session.out.tell(str(error) * session.display.app.is_running, "red")
         finally:
             state.indexing = ""
-            session.display.app.invalidate()
+            session.display.redraw()
 
     index = Index(project.folder, hear, 0)
     if not (project.is_chat or index.needs_consent):
