@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -228,6 +229,16 @@ def test_git_works_below_the_top_of_a_repository(pal):
     pal.commit_all()
 
     assert pal("run", "git log --format=%s", cwd=folder).out == "Start\n"
+
+
+def test_a_tool_kept_in_shared_memory_is_found_but_nothing_beside_it(pal):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
+        (tools := Path(name, "tools")).mkdir()
+        (tools / "greet").write_text("echo hello\n")
+        Path(name, "private").touch()
+        pal.env["PATH"] += f":{tools}"
+
+        assert run(pal, f"sh {tools}/greet; ls {name}").out == "hello\ntools\n"
 
 
 def test_a_committed_fixture_is_not_hidden_and_a_failure_names_what_is(pal):

@@ -13,7 +13,7 @@ from pal.sandbox.hidden import secrets_outside
 from pal.sandbox.layers import Layers
 
 # They hold the sockets of programs that could act for the command, such as Docker and the desktop.
-_PRIVATE = (Path("/tmp"), Path("/var/tmp"), Path("/run"))
+_PRIVATE = (Path("/tmp"), Path("/var/tmp"), Path("/run"), Path("/dev/shm"))
 # Build tools fail where they cannot write these. What they write is thrown away.
 _CACHES = (".cache", ".npm", ".cargo", ".m2", ".gradle", ".ivy2", ".sbt", ".nuget", ".dotnet", "go/pkg")
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV")
