@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from support import bubblewrap, postgres, repositories
+from support import bubblewrap, postgres, repositories, scratch
 from support.billing import BillingServer
 from support.conversation import conversation
 from support.driver import STATS, Driver
@@ -15,6 +15,11 @@ from support.terminal import Terminal
 pytest_plugins = ["support.pages", "support.runtime"]
 
 gc.set_threshold(100_000)  # The providers' SDKs make a million objects as they load, and no garbage.
+
+
+def pytest_configure():
+    if "TMPDIR" not in os.environ and scratch.fits_in_memory():
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", scratch.MEMORY)
 
 
 def pytest_collection_finish():
