@@ -40,6 +40,10 @@ def test_each_app_is_verified_allow_listed_deduplicated_and_can_approve(pal, mod
         wait_until(lambda: len(world.sent) >= count)
         return world.sent[count - 1][2]
 
+    def until_known_to_be_shown(app):
+        """No person answers before the app has told Pal that it took the request."""
+        wait_until(lambda: any(each.asked for each in relays_in(runtime.store).all().values() if each.app == app))
+
     for app in APPS:
         world.sent.clear()
         model.will("Hello.", call("sql", statement=f"DROP TABLE pal_{app}"), "Dropped.")
@@ -50,6 +54,7 @@ def test_each_app_is_verified_allow_listed_deduplicated_and_can_approve(pal, mod
         assert heard(1) == "Hello."
         deliver(app, 4, "Drop it")
         asked = heard(2).rpartition("Answer: ")[2].partition(",")[0]
+        until_known_to_be_shown(app)
         deliver(app, 5, asked, sender="99")
         assert records.tables(runtime.store, f"{app} 11")
         deliver(app, 6, "Yes!" if app == "telegram" else asked)
