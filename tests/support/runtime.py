@@ -101,14 +101,16 @@ def priced(pal, model):
 
 @pytest.fixture
 def worker(pal):
-    """Starts `pal worker`, or another command that stays, and gives it with its first line."""
+    """Starts `pal worker`, or another command that stays, and gives it once it has shown its banner."""
 
     def started(*args, **env):
         process = pal.start(*(args or ["worker"]), **env)
-        line, process.log = process.stderr.readline().decode(), []
-        assert "Ctrl+C" in line, line + process.stderr.read().decode()
+        process.log = []
+        while "Ctrl+C" not in (line := process.stderr.readline().decode()):  # What is due may be logged first.
+            assert line, b"".join(process.log).decode()
+            process.log.append(line.encode())
         threading.Thread(target=lambda: process.log.extend(process.stderr), daemon=True).start()
-        process.first_line = line
+        process.banner = line
         return process
 
     return started
@@ -123,7 +125,7 @@ def api(pal, worker):
             process = worker("serve", "--port", "0", *args, **env)
             with contextlib.closing(open_store()) as store:
                 key = Keys(store).create(SCOPES, "")[0]
-            url, headers = re.search(r"http://[\d.:]+\d", process.first_line)[0], {"Authorization": f"Bearer {key}"}
+            url, headers = re.search(r"http://[\d.:]+\d", process.banner)[0], {"Authorization": f"Bearer {key}"}
             client = clients.enter_context(httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60))
             client.process = process
             return client
