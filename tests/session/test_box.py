@@ -123,6 +123,19 @@ def test_the_menu(model, session):
     term.until(lambda: term.box.startswith("/tokens help"))
 
 
+def test_keys_that_a_slow_line_delivers_together_still_use_the_menu(session):
+    term = session()
+    term.press(f"/tok{TAB}h{TAB}")
+    term.until(lambda: term.box.startswith("/tokens help"))
+
+    term.press(f"{ctrl('p')}sta{DOWN}{ENTER}")
+    term.sees("Autonomy semi")
+    term.until(lambda: term.is_idle)
+
+    term.press(f"/stat{ENTER}")
+    term.sees("Did you mean")
+
+
 @pytest.mark.parametrize(("typed", "meant"), [("/dfif", "diff"), ("/hlep me", "help"), ("/comapct now", "compact")])
 def test_a_mistyped_command_is_never_sent(model, session, typed, meant):
     assert f"Did you mean /{meant}?" in session()(typed)

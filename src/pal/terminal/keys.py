@@ -33,7 +33,8 @@ class Keyboard:
         self._typed_for: Card | None = None  # The card that waited when the box's text was begun.
         self._was_pasted, self._was_empty = False, True
         self._last_press, self._is_repeat, self._suggested_for = ("", 0.0), False, ""
-        display.app.key_processor.after_key_press += self._suggest
+        self._is_menu_behind = False
+        display.app.key_processor.after_key_press += self._after_key
         self._box.on_text_changed += lambda _: self._changed()
         self._box.on_cursor_position_changed += lambda _: self._menu.close()
         self.bind()
@@ -65,6 +66,8 @@ class Keyboard:
                 last == action and time.monotonic() < when + _TWICE_SECONDS,
                 (action, time.monotonic()),
             )
+            if self._is_menu_behind and action != "send":  # Enter takes no suggestion that was never shown.
+                self._suggest()
             getattr(self, f"_on_{action}")()
 
         return handle
@@ -78,10 +81,16 @@ class Keyboard:
             option = self._option_typed(card)
             card.selected = card.options.index(option) if option else None if text else card.usual
 
-    def _suggest(self, _: object) -> None:
-        """Once for all the keys that came together, and not for a line from the history."""
+    def _after_key(self, _: object) -> None:
+        """Letters that came together are suggested for once: after the last, or before a key that uses the menu."""
+        self._is_menu_behind = bool(self._display.app.key_processor.input_queue)
+        if not self._is_menu_behind:
+            self._suggest()
+
+    def _suggest(self) -> None:
+        """Not for a line from the history."""
         before, card = self._box.document.text_before_cursor, self._state.card
-        if self._box.text != self._suggested_for and not self._display.app.key_processor.input_queue:
+        if self._box.text != self._suggested_for:
             self._suggested_for = self._box.text
             self._menu.update("" if card and not card.options else before)
 
