@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import select
 import signal
 import struct
 import threading
@@ -38,14 +39,15 @@ class Screen(pyte.Screen):
 
 class Terminal:
     def __init__(self, pal, *args, columns=100, rows=30, cwd=None, **env):
-        self._keyboard, self._device = os.openpty()
+        self._keyboard, device = os.openpty()
+        self._device_name = os.ttyname(device)
         self.screen, self.raw, self._lock, self._seen = Screen(columns, rows), bytearray(), threading.Lock(), 0
         self._crash = pal.home / "last-error.txt"
         self.resize(columns, rows)
         variables = {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | env
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), self._device)
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
         self.process = pal.launch([pal.program, *args], cwd, variables, takes_terminal=True, **streams)
-        os.close(self._device)
+        os.close(device)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -106,12 +108,20 @@ class Terminal:
         self.until(lambda: wanted in " ".join(self.latest.split()), wanted)
 
     def press(self, *keys):
-        """One after the other, as fingers do."""
+        """One after the other, as fingers do. Keys that Pal finds together look like a paste, so each is read first."""
         for key in keys:
             data = key.encode()
             while data:
                 data = data[os.write(self._keyboard, data) :]
+            self.until(lambda: not self._has_unread_keys() or self.process.poll() is not None, "the key's reading")
             time.sleep(0.15 if key == ESC else 0.03)
+
+    def _has_unread_keys(self):
+        device = os.open(self._device_name, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+        try:
+            return bool(select.select([device], [], [], 0)[0])
+        finally:
+            os.close(device)
 
     def paste(self, text):
         self.press(f"\x1b[200~{text}\x1b[201~")
